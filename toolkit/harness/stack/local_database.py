@@ -1,0 +1,105 @@
+"""MariaDB from the machine, or MySQL from conda-forge."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from toolkit.errors import ConfigError, ToolkitError, did_you_mean
+from toolkit.harness.stack.cache import cached, install_from_conda_forge
+from toolkit.harness.stack.local_process import LOOPBACK, local_process, reserved_port
+from toolkit.harness.stack.servers import ADMIN_USER, DATABASE_NAMES, DatabaseServer, probe_database
+from toolkit.harness.stack.startup import failure, wait_until_ready
+from toolkit.harness.stack.tether import scratch_directory
+
+MYSQL_VERSION = "8.4"
+
+
+@dataclass(frozen=True)
+class Programs:
+    """Commands that fill a data directory, with no passwordless account in it, and that serve it."""
+
+    initialise: list[str]
+    serve: list[str]
+
+
+def check_flavour(flavour: str) -> None:
+    if flavour not in (known := ["auto", *DATABASE_NAMES]):
+        raise ConfigError(f"Unknown database {flavour!r}. {did_you_mean(flavour, known)}")
+
+
+@contextmanager
+def local_database(flavour: str = "auto", arguments: Sequence[str] = ()) -> Iterator[DatabaseServer]:
+    """An empty server. `arguments` come last on its command line, so they override the defaults."""
+    check_flavour(flavour)
+    if flavour == "auto":
+        flavour = "mariadb" if _find("mariadbd") else "mysql"
+    name = DATABASE_NAMES[flavour]
+    programs = _mariadb() if flavour == "mariadb" else _mysql()
+    password = secrets.token_hex(16)
+
+    with scratch_directory(flavour) as scratch, reserved_port() as port:
+        # Relative to the scratch directory, as MariaDB's install script splits a path at its spaces.
+        with local_process(name, [*programs.initialise, "--datadir=./data"], scratch) as initialiser:
+            if initialiser.process.wait() != 0:
+                raise failure(f"{name} could not create its data directory", initialiser.log())
+        accounts = scratch.path / "accounts.sql"
+        accounts.write_text(
+            f"CREATE USER '{ADMIN_USER}'@'%' IDENTIFIED BY '{password}';\n"
+            f"GRANT ALL ON *.* TO '{ADMIN_USER}'@'%' WITH GRANT OPTION;\n"
+        )
+        command = [
+            *programs.serve,
+            f"--datadir={scratch.path / 'data'}",
+            f"--tmpdir={scratch.path}",
+            f"--secure-file-priv={scratch.path}",
+            f"--init-file={accounts}",
+            f"--bind-address={LOOPBACK}",
+            f"--port={port}",
+            "--socket=server.sock",  # Relative, as a socket's path is limited to about 100 bytes.
+            "--pid-file=server.pid",
+            "--character-set-server=utf8mb4",
+            "--max-connections=500",
+            *arguments,
+        ]
+        with local_process(name, command, scratch) as server:
+            yield wait_until_ready(server, partial(probe_database, LOOPBACK, port, flavour, password))
+
+
+def _find(program: str) -> str | None:
+    return shutil.which(program, path=os.pathsep.join([*os.get_exec_path(), "/usr/sbin", "/usr/libexec"]))
+
+
+def _server(program: str | Path) -> list[str]:
+    return [str(program), "--no-defaults", *(["--user=root"] if os.geteuid() == 0 else [])]
+
+
+def _mariadb() -> Programs:
+    server, installer = _find("mariadbd"), _find("mariadb-install-db")
+    if not server or not installer:
+        raise ToolkitError("MariaDB is not installed. Install mariadb-server, or choose mysql.")
+    return Programs(
+        initialise=[
+            installer,
+            "--no-defaults",
+            "--auth-root-authentication-method=socket",
+            "--skip-test-db",
+            "--skip-name-resolve",
+            "--tmpdir=.",
+        ],
+        serve=_server(server),
+    )
+
+
+def _mysql() -> Programs:
+    install = partial(install_from_conda_forge, [f"mysql-server {MYSQL_VERSION}.*"])
+    server = _server(cached(f"mysql-{MYSQL_VERSION}", install) / "bin/mysqld")
+    return Programs(
+        initialise=[*server, "--initialize"],
+        # conda-forge's build defaults to utf8mb3; this is the collation of Oracle's.
+        serve=[*server, "--loose-mysqlx=OFF", "--collation-server=utf8mb4_0900_ai_ci"],
+    )

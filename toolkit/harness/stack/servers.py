@@ -1,0 +1,107 @@
+"""Handles on running servers, whoever started them."""
+
+import json
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from http.client import HTTPConnection, HTTPException
+from typing import TYPE_CHECKING, Any, Self
+from urllib.parse import quote
+
+import pymysql
+
+if TYPE_CHECKING:
+    from pymysql.cursors import Cursor
+
+    from toolkit.harness.stack.link import Link
+
+ADMIN_USER = "toolkit"
+DATABASE_NAMES = {"mariadb": "MariaDB", "mysql": "MySQL"}
+
+
+@dataclass(frozen=True)
+class Server:
+    host: str
+    port: int
+    description: str
+
+    def through(self, link: "Link") -> Self:
+        """The same server, addressed by way of a link."""
+        return replace(self, host=link.host, port=link.port)
+
+
+@dataclass(frozen=True)
+class DatabaseServer(Server):
+    flavour: str
+    user: str
+    password: str = field(repr=False)
+
+    def url(self, database: str) -> str:
+        return f"mysql+pymysql://{self.user}:{self.password}@{self.host}:{self.port}/{quote(database)}"
+
+    def connect(self, database: str | None = None) -> "pymysql.Connection[Cursor]":
+        return pymysql.connect(
+            host=self.host,
+            port=self.port,
+            user=self.user,
+            password=self.password,
+            database=database,
+            charset="utf8mb4",
+            autocommit=True,
+            # Otherwise PyMySQL loads the system's certificates for every connection.
+            ssl_disabled=True,
+        )
+
+    def create_database(self, name: str) -> None:
+        self._execute(f"CREATE DATABASE {_quoted(name)} CHARACTER SET utf8mb4")
+
+    def drop_database(self, name: str) -> None:
+        self._execute(f"DROP DATABASE IF EXISTS {_quoted(name)}")
+
+    def _execute(self, statement: str) -> None:
+        with self.connect() as connection, connection.cursor() as cursor:
+            cursor.execute(statement)
+
+
+@dataclass(frozen=True)
+class SearchServer(Server):
+    @property
+    def url(self) -> str:
+        return f"http://{self.host}:{self.port}"
+
+
+def _quoted(name: str) -> str:
+    return "`" + name.replace("`", "``") + "`"
+
+
+def probe_database(host: str, port: int, flavour: str, password: str) -> DatabaseServer | None:
+    """The server, once its admin user can log in."""
+    server = DatabaseServer(host, port, "", flavour, ADMIN_USER, password)
+    try:
+        with server.connect() as connection, connection.cursor() as cursor:
+            cursor.execute("SELECT SUBSTRING_INDEX(VERSION(), '-', 1)")
+            [(version,)] = cursor.fetchall()
+    except pymysql.OperationalError:
+        return None
+    return replace(server, description=f"{DATABASE_NAMES[flavour]} {version}")
+
+
+def probe_search(host: str, port: int) -> SearchServer | None:
+    """The server, once it has recovered its cluster state and can create an index."""
+    if not get_json(host, port, "/_cluster/health?wait_for_status=green&timeout=1s"):
+        return None
+    about = get_json(host, port, "/")
+    if not about:
+        return None
+    # conda-forge builds each release from its source, which marks it as a snapshot.
+    return SearchServer(host, port, f"OpenSearch {about['version']['number'].removesuffix('-SNAPSHOT')}")
+
+
+def get_json(host: str, port: int, path: str) -> Any:
+    """The body of a successful reply, else None."""
+    try:
+        with closing(HTTPConnection(host, port, timeout=5)) as connection:
+            connection.request("GET", path)
+            reply = connection.getresponse()
+            return json.load(reply) if reply.status == 200 else None
+    except (OSError, HTTPException):
+        return None
