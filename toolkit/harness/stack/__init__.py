@@ -4,7 +4,8 @@ from toolkit.harness.stack.link import Link
 from toolkit.harness.stack.local_database import local_database
 from toolkit.harness.stack.local_search import FULL_SPEED_JVM, local_search
 from toolkit.harness.stack.servers import DatabaseServer, SearchServer
-from toolkit.harness.stack.start import Stack, start_stack
+from toolkit.harness.stack.stack import Stack
+from toolkit.harness.stack.start import start_stack
 from toolkit.harness.stack.tether import scratch_directory, tethered
 
 __all__ = [

@@ -12,10 +12,11 @@ from pathlib import Path
 from toolkit.errors import ConfigError, ToolkitError, did_you_mean
 from toolkit.harness.stack.cache import cached, install_from_conda_forge
 from toolkit.harness.stack.local_process import LOOPBACK, local_process, reserved_port
-from toolkit.harness.stack.servers import ADMIN_USER, DATABASE_NAMES, DatabaseServer, probe_database
+from toolkit.harness.stack.servers import DATABASE_NAMES, DatabaseServer, probe_database
 from toolkit.harness.stack.startup import failure, wait_until_ready
 from toolkit.harness.stack.tether import scratch_directory
 
+ADMIN_USER = "toolkit"
 MYSQL_VERSION = "8.4"
 
 
@@ -67,7 +68,9 @@ def local_database(flavour: str = "auto", arguments: Sequence[str] = ()) -> Iter
             *arguments,
         ]
         with local_process(name, command, scratch) as server:
-            yield wait_until_ready(server, partial(probe_database, LOOPBACK, port, flavour, password))
+            yield wait_until_ready(
+                server, partial(probe_database, LOOPBACK, port, flavour, ADMIN_USER, password)
+            )
 
 
 def _find(program: str) -> str | None:

@@ -14,7 +14,6 @@ if TYPE_CHECKING:
 
     from toolkit.harness.stack.link import Link
 
-ADMIN_USER = "toolkit"
 DATABASE_NAMES = {"mariadb": "MariaDB", "mysql": "MySQL"}
 
 
@@ -47,8 +46,6 @@ class DatabaseServer(Server):
             database=database,
             charset="utf8mb4",
             autocommit=True,
-            # Otherwise PyMySQL loads the system's certificates for every connection.
-            ssl_disabled=True,
         )
 
     def create_database(self, name: str) -> None:
@@ -73,9 +70,9 @@ def _quoted(name: str) -> str:
     return "`" + name.replace("`", "``") + "`"
 
 
-def probe_database(host: str, port: int, flavour: str, password: str) -> DatabaseServer | None:
+def probe_database(host: str, port: int, flavour: str, user: str, password: str) -> DatabaseServer | None:
     """The server, once its admin user can log in."""
-    server = DatabaseServer(host, port, "", flavour, ADMIN_USER, password)
+    server = DatabaseServer(host, port, "", flavour, user, password)
     try:
         with server.connect() as connection, connection.cursor() as cursor:
             cursor.execute("SELECT SUBSTRING_INDEX(VERSION(), '-', 1)")
@@ -87,7 +84,7 @@ def probe_database(host: str, port: int, flavour: str, password: str) -> Databas
 
 def probe_search(host: str, port: int) -> SearchServer | None:
     """The server, once it has recovered its cluster state and can create an index."""
-    if not get_json(host, port, "/_cluster/health?wait_for_status=green&timeout=1s"):
+    if not get_json(host, port, "/_cluster/health?wait_for_status=yellow&timeout=1s"):
         return None
     about = get_json(host, port, "/")
     if not about:

@@ -52,11 +52,15 @@ def tethered(command: Command, **popen_options: Any) -> Iterator[subprocess.Pope
 def afterwards(command: Command) -> Iterator[int]:
     """Run a command when the block or this process ends.
 
-    A child that inherits the yielded descriptor puts the command off until it too has ended.
+    If this process is killed, the command also waits for every child that inherited the yielded descriptor.
     """
     with _start_guard('exec "$@"', command) as guard:
         assert guard.stdin
-        yield guard.stdin.fileno()
+        try:
+            yield guard.stdin.fileno()
+        finally:
+            # A line, as a fork of ours may be holding the pipe open.
+            guard.communicate(b"\n")
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,73 @@
+"""The stack in containers."""
+
+import secrets
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+
+from toolkit.errors import ConfigError, ToolkitError
+from toolkit.harness.stack.docker_engine import ContainerGroup, container_group
+from toolkit.harness.stack.images import DATABASE_IMAGES, SEARCH_IMAGES, TOXIPROXY_IMAGE
+from toolkit.harness.stack.local_process import LOOPBACK
+from toolkit.harness.stack.local_search import SETTINGS
+from toolkit.harness.stack.servers import DATABASE_NAMES, Server, probe_database, probe_search
+from toolkit.harness.stack.stack import Stack
+from toolkit.harness.stack.startup import wait_until_ready
+from toolkit.harness.stack.toxiproxy_link import Api, Route, Toxiproxy
+
+DATABASE_PORT = 3306
+SEARCH_PORT = 9200
+TOXIPROXY_PORT = 8474
+# A container's ports are published when it starts, so links draw on a fixed set.
+LINK_PORTS = range(8600, 8616)
+
+SEARCH_ENVIRONMENT = {
+    **SETTINGS,
+    "DISABLE_INSTALL_DEMO_CONFIG": "true",
+    "DISABLE_SECURITY_PLUGIN": "true",
+    "OPENSEARCH_JAVA_OPTS": "-Xms512m -Xmx512m",
+}
+
+
+@contextmanager
+def docker_stack(flavour: str, search_version: str) -> Iterator[Stack]:
+    flavour = "mariadb" if flavour == "auto" else flavour
+    password = secrets.token_hex(16)
+    with container_group() as group:
+        node = group.start("OpenSearch", SEARCH_IMAGES[search_version], [SEARCH_PORT], SEARCH_ENVIRONMENT)
+        server = group.start(
+            DATABASE_NAMES[flavour],
+            DATABASE_IMAGES[flavour],
+            [DATABASE_PORT],
+            {f"{flavour.upper()}_ROOT_PASSWORD": password},
+            "--character-set-server=utf8mb4 --max-connections=500",
+        )
+        database = wait_until_ready(
+            server,
+            partial(probe_database, LOOPBACK, server.published(DATABASE_PORT), flavour, "root", password),
+        )
+        search = wait_until_ready(node, partial(probe_search, LOOPBACK, node.published(SEARCH_PORT)))
+        upstreams = {database.port: server.address(DATABASE_PORT), search.port: node.address(SEARCH_PORT)}
+        with Stack("docker", database, search, partial(_toxiproxy, group, upstreams)) as stack:
+            yield stack
+
+
+@contextmanager
+def _toxiproxy(group: ContainerGroup, upstreams: Mapping[int, str]) -> Iterator[Toxiproxy]:
+    container = group.start("Toxiproxy", TOXIPROXY_IMAGE, [TOXIPROXY_PORT, *LINK_PORTS], {})
+    api = Api(LOOPBACK, container.published(TOXIPROXY_PORT))
+    free = list(LINK_PORTS)
+
+    @contextmanager
+    def reserve_route(server: Server) -> Iterator[Route]:
+        if server.port not in upstreams:
+            raise ConfigError("The Docker stack can link only to its own database and search servers.")
+        if not free:
+            raise ToolkitError(f"The Docker stack has {len(LINK_PORTS)} links open already. Close one first.")
+        port = free.pop(0)
+        try:
+            yield Route(f"0.0.0.0:{port}", upstreams[server.port], container.published(port))
+        finally:
+            free.append(port)
+
+    yield Toxiproxy(f"Toxiproxy {wait_until_ready(container, api.probe)}", api, reserve_route)
