@@ -1,0 +1,25 @@
+"""Passwords and certificates that the config points to."""
+
+import os
+import ssl
+
+from toolkit.config.loading import read_user_file
+from toolkit.config.settings import ServerConfig
+from toolkit.errors import ConfigError
+
+
+def password(server: ServerConfig, in_url: str | None) -> str:
+    if in_url:
+        return in_url
+    if server.password_env:
+        if server.password_env not in os.environ:
+            raise ConfigError(f"password_env names {server.password_env}, which is not set.")
+        return os.environ[server.password_env]
+    return read_user_file(server.password_file).rstrip("\n") if server.password_file else ""
+
+
+def verifying_context(server: ServerConfig) -> ssl.SSLContext:
+    try:
+        return ssl.create_default_context(cafile=server.ca_file)
+    except OSError as error:
+        raise ConfigError(f"Cannot use the ca_file {server.ca_file}: {error.strerror}.") from None

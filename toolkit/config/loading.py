@@ -1,0 +1,145 @@
+"""Find the config, read it, and name the place of whatever is wrong in it."""
+
+import os
+import re
+import tomllib
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from toolkit.config.durations import Duration, parse_duration
+from toolkit.config.entities import EntityConfig, JunctionConfig, RelationConfig
+from toolkit.config.settings import Config, DatabaseConfig, PollerConfig, SearchConfig
+from toolkit.errors import ConfigError, did_you_mean
+
+MAX_TREE_DEPTH = 20
+MAX_FILE_BYTES = 10 * 2**20
+
+_Section = TypeVar("_Section", bound=msgspec.Struct)
+_SECTIONS: dict[str, type[msgspec.Struct]] = {
+    "database": DatabaseConfig,
+    "search": SearchConfig,
+    "poller": PollerConfig,
+    "through": JunctionConfig,
+}
+_NAMED_SECTIONS: dict[str, type[msgspec.Struct]] = {
+    "entity": EntityConfig,
+    "one": RelationConfig,
+    "many": RelationConfig,
+}
+_URL_VARIABLES = {"database": "TOOLKIT_DATABASE_URL", "search": "TOOLKIT_SEARCH_URL"}
+_MAY_BE_ZERO = {"retention", "stuck_after"}
+
+
+def config_path(given: str | os.PathLike[str] | None = None) -> Path:
+    return Path(given or os.environ.get("TOOLKIT_CONFIG") or "toolkit.toml")
+
+
+def read_user_file(path: Path) -> str:
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise ConfigError(f"{path} is larger than the limit of {MAX_FILE_BYTES // 2**20} MB.")
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise ConfigError(f"Cannot read {path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise ConfigError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    if not path.exists():
+        raise ConfigError(
+            f"There is no config at {path}. Pass --config, set TOOLKIT_CONFIG, "
+            "or start one with `toolkit scaffold TABLE`."
+        )
+    try:
+        return tomllib.loads(read_user_file(path))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise ConfigError(f"{path} is not valid TOML: {error}.") from None
+
+
+def load_config(given: str | os.PathLike[str] | None = None, *, servers_only: bool = False) -> Config:
+    """With `servers_only`, the file may be absent or have no entity yet."""
+    path = config_path(given)
+    raw = {} if servers_only and not given and not path.exists() else read_toml(path)
+    for section, variable in _URL_VARIABLES.items():
+        if (url := os.environ.get(variable)) and isinstance(raw.setdefault(section, {}), dict):
+            raw[section]["url"] = url
+    base_dir = path.absolute().parent / str(raw.pop("base_dir", ""))
+    try:
+        config = _SectionReader(base_dir).read(Config, raw, (), path=path, base_dir=base_dir)
+        if not servers_only:
+            _check_entities(config)
+    except ConfigError as error:
+        raise ConfigError(f"{path}: {error}") from None
+    return config
+
+
+class _SectionReader:
+    """msgspec checks the values; this walk adds what it leaves out of its errors: the place and a hint."""
+
+    def __init__(self, base_dir: Path) -> None:
+        self._base_dir = base_dir
+
+    def read(self, kind: type[_Section], raw: object, place: tuple[str, ...], **fixed: Any) -> _Section:
+        where = f"[{'.'.join(place)}]" if place else "the top level"
+        if kind is JunctionConfig and isinstance(raw, str):
+            raw = {"table": raw}
+        if not isinstance(raw, dict):
+            raise ConfigError(f"{where} must be a table of keys, not a {type(raw).__name__}.")
+        if sum(part in ("one", "many") for part in place) > MAX_TREE_DEPTH:
+            raise ConfigError(f"{where} is nested deeper than the limit of {MAX_TREE_DEPTH} relations.")
+        known = {field.name: field for field in msgspec.structs.fields(kind) if field.name not in fixed}
+        for key in raw.keys() - known.keys():
+            raise ConfigError(f"{where} has an unknown key {key!r}. {did_you_mean(key, known)}")
+        for key in (name for name, field in known.items() if field.required and name not in raw):
+            raise ConfigError(f"{where} needs the key {key!r}.")
+        values = {key: self._value(known[key].type, value, (*place, key)) for key, value in raw.items()}
+        return kind(**fixed, **values)
+
+    def _value(self, kind: Any, raw: object, place: tuple[str, ...]) -> Any:
+        key, dotted = place[-1], ".".join(place)
+        if key in _SECTIONS:
+            return self.read(_SECTIONS[key], raw, place)
+        if key in _NAMED_SECTIONS:
+            if not isinstance(raw, dict) or not all(isinstance(body, dict) for body in raw.values()):
+                raise ConfigError(f"[{dotted}] needs a name: write [{dotted}.NAME].")
+            return {name: self.read(_NAMED_SECTIONS[key], body, (*place, name)) for name, body in raw.items()}
+        try:
+            value = msgspec.convert(raw, kind, dec_hook=self._custom)
+        except (msgspec.ValidationError, ConfigError) as error:
+            raise ConfigError(f"{dotted}: {str(error).rstrip('.')}.") from None
+        if isinstance(value, Duration) and not value and key not in _MAY_BE_ZERO:
+            raise ConfigError(f"{dotted} must be longer than zero.")
+        return value
+
+    def _custom(self, kind: type, raw: object) -> object:
+        return parse_duration(raw) if kind is Duration else self._base_dir / msgspec.convert(raw, str)
+
+
+def _check_entities(config: Config) -> None:
+    if not config.entity:
+        raise ConfigError("there is no [entity.NAME] section. `toolkit scaffold TABLE` writes one.")
+    if config.default_entity is not None and config.default_entity not in config.entity:
+        hint = did_you_mean(config.default_entity, config.entity)
+        raise ConfigError(f"default_entity names no entity. {hint}")
+    owners: dict[tuple[str, str], str] = {}
+    for name, entity in config.entity.items():
+        if not re.fullmatch(r"[A-Za-z0-9_.-]{1,50}", name):
+            raise ConfigError(f"the entity name {name!r} must be 1 to 50 of A-Z, a-z, 0-9, '_', '.' and '-'.")
+        if not re.fullmatch(r"\.?[a-z0-9][a-z0-9_.-]{0,199}", entity.index):
+            raise ConfigError(
+                f"entity.{name}.index must be up to 200 of a-z, 0-9, '_', '.' and '-', "
+                "and begin with a letter or digit."
+            )
+        # The outbox compares entity types without regard to case.
+        for claim in (("name", name.lower()), ("index", entity.index)):
+            if (owner := owners.setdefault(claim, name)) != name:
+                raise ConfigError(f"the entities {owner} and {name} have the same {claim[0]}.")
+        if entity.builder and (entity.fields or entity.one or entity.many or entity.ancestors):
+            raise ConfigError(f"[entity.{name}] has both a builder and a tree. Keep one of them.")
+        if entity.builder and not entity.mapping:
+            raise ConfigError(f"[entity.{name}] has a builder, so it needs a mapping file too.")
+        if not (entity.builder or entity.fields or entity.one or entity.many):
+            raise ConfigError(f"[entity.{name}] needs `fields`: only listed columns reach the index.")

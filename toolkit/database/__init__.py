@@ -1,0 +1,1 @@
+"""Connections to MariaDB and MySQL, and what their tables look like."""

@@ -1,0 +1,101 @@
+"""Read table definitions from a live connection.
+
+This uses SHOW statements rather than SQLAlchemy's inspector because it also runs inside an application's
+open transaction on a bare PyMySQL connection, and rather than information_schema because MariaDB hides
+constraints there from a user who can only SELECT.
+"""
+
+import re
+from functools import cached_property
+from itertools import groupby
+
+from toolkit.database.sql import Queryable, quote
+from toolkit.database.tables import Column, ForeignKey, Index, Kind, Table
+from toolkit.errors import BrokenEntity, did_you_mean
+
+_TYPES = {
+    Kind.INTEGER: "tinyint smallint mediumint int bigint year",
+    Kind.TEXT: "char varchar tinytext text mediumtext longtext",
+    Kind.BINARY: "binary varbinary tinyblob blob mediumblob longblob vector geometry point linestring "
+    "polygon multipoint multilinestring multipolygon geometrycollection geomcollection",
+}
+_KINDS = {kind.name.lower(): kind for kind in Kind} | {
+    name: kind for kind, names in _TYPES.items() for name in names.split()
+}
+
+_NAME = r'(?:`(?:[^`]|``)+`|"(?:[^"]|"")+"|[\w$]+)'
+_NAMES = rf"{_NAME}(?:, ?{_NAME})*"
+_ACTION = "CASCADE|SET NULL|SET DEFAULT|RESTRICT|NO ACTION"
+_FOREIGN_KEY = re.compile(
+    rf"^ +CONSTRAINT {_NAME} FOREIGN KEY \((?P<columns>{_NAMES})\) "
+    rf"REFERENCES (?:(?P<database>{_NAME})\.)?(?P<table>{_NAME}) \((?P<referenced>{_NAMES})\)"
+    rf"(?: ON DELETE (?P<delete>{_ACTION}))?(?: ON UPDATE (?P<update>{_ACTION}))?",
+    re.MULTILINE,
+)
+# On MariaDB a JSON column is a LONGTEXT with this check.
+_JSON_CHECK = re.compile(rf"CHECK \(json_valid\(({_NAME})\)\),?$", re.MULTILINE)
+
+
+class Catalog:
+    """Reads each table once, so make a new one to see a schema change."""
+
+    def __init__(self, connection: Queryable) -> None:
+        self._connection = connection
+        self._tables: dict[str, Table] = {}
+
+    @cached_property
+    def _is_view(self) -> dict[str, bool]:
+        return {name: kind == "VIEW" for name, kind in self._connection.rows("SHOW FULL TABLES")}
+
+    @property
+    def table_names(self) -> list[str]:
+        return sorted(name for name, is_view in self._is_view.items() if not is_view)
+
+    def table(self, name: str) -> Table:
+        if name not in self._is_view:
+            hint = did_you_mean(name, self.table_names)
+            raise BrokenEntity(f"the database has no table {name!r} that this user can read. {hint}")
+        if self._is_view[name]:
+            raise BrokenEntity(f"{name!r} is a view, whose changes cannot be tracked. Name its tables.")
+        if name not in self._tables:
+            self._tables[name] = self._read(name)
+        return self._tables[name]
+
+    def _read(self, name: str) -> Table:
+        definition = self._connection.rows(f"SHOW CREATE TABLE {quote(name)}")[0][1]
+        json_columns = {_unquote(column) for column in _JSON_CHECK.findall(definition)}
+        columns = {}
+        for column, declared, collation, null, _, _, extra, *_ in self._connection.rows(
+            f"SHOW FULL COLUMNS FROM {quote(name)}"
+        ):
+            kind = _KINDS.get(re.split(r"\W", declared)[0], Kind.OTHER)
+            if column in json_columns and kind is Kind.TEXT:
+                kind = Kind.JSON
+            generated = " GENERATED" in extra
+            columns[column] = Column(column, kind, declared, collation, null == "YES", generated)
+        index_rows = self._connection.rows(f"SHOW INDEX FROM {quote(name)}")
+        indexes = tuple(
+            # MariaDB adds a hidden column to the keys of a system-versioned table.
+            Index(index, tuple(row[4] for row in rows if row[4] in columns or not row[4]), not int(repeats))
+            for (repeats, index), rows in groupby(index_rows, key=lambda row: row[1:3])
+        )
+        engine = re.search(r"^\) ENGINE=(\w+)", definition, re.MULTILINE)
+        foreign_keys = tuple(_foreign_key(name, match) for match in _FOREIGN_KEY.finditer(definition))
+        return Table(name, engine[1] if engine else "", columns, indexes, foreign_keys)
+
+
+def _foreign_key(table: str, match: re.Match[str]) -> ForeignKey:
+    return ForeignKey(
+        table=table,
+        columns=tuple(map(_unquote, re.findall(_NAME, match["columns"]))),
+        referenced_table=_unquote(match["table"]),
+        referenced_columns=tuple(map(_unquote, re.findall(_NAME, match["referenced"]))),
+        on_delete=match["delete"] or "RESTRICT",
+        on_update=match["update"] or "RESTRICT",
+        referenced_database=match["database"] and _unquote(match["database"]),
+    )
+
+
+def _unquote(name: str) -> str:
+    mark = name[0]
+    return name[1:-1].replace(mark * 2, mark) if mark in '`"' else name

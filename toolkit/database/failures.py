@@ -1,0 +1,57 @@
+"""What a driver's error means for the work in hand."""
+
+import pymysql
+
+from toolkit.errors import Outage, ToolkitError
+
+LOCK_WAIT_TIMEOUT = 1205
+NO_SUCH_TABLE = 1146
+NO_SUCH_COLUMN = 1054
+PRIVILEGE_CODES = {1142, 1143, 1227, 1370, 1419}
+
+_SCHEMA_CODES = {NO_SUCH_TABLE, NO_SUCH_COLUMN, 1064, 1176, 1267, 1271, 1305, 1582, *PRIVILEGE_CODES}
+_LOGIN_CODES = {1044, 1045, 1049, 1130, 1698, 3118, 3159, 4151}
+_CLIENT_CODES = range(2000, 3000)
+_PASSING_CODES = {
+    *(1020, 1205, 1213, 1412),  # lost a race with another transaction or with DDL
+    *(1021, 1030, 1037, 1040, 1041, 1114, 1180, 1203, 1226),  # out of disk, memory or connections
+    *(1047, 1290, 1836),  # read-only or not ready, as during a failover
+    *(1053, 1152, 1158, 1159, 1160, 1161, 1317, 1927, 1969, 3024, 4031),  # stopped or timed out
+}
+
+
+class QueryError(ToolkitError):
+    """The server is there and refused the statement."""
+
+    def __init__(self, code: int, message: str) -> None:
+        super().__init__(f"The database refused a statement: {message} ({code}).")
+        self.code = code
+        self.server_message = message
+
+    @property
+    def is_about_schema(self) -> bool:
+        """As opposed to being about one row's data."""
+        return self.code in _SCHEMA_CODES
+
+
+class DatabaseOutage(Outage):
+    def __init__(self, code: int, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+def translate(error: pymysql.MySQLError, address: str) -> ToolkitError:
+    has_code = len(error.args) == 2 and isinstance(error.args[0], int)
+    code, message = error.args if has_code else (0, str(error))
+    if code in _LOGIN_CODES:
+        advice = "Check the user, password and database name in database.url."
+        return DatabaseOutage(code, f"The database at {address} refused the login: {message}. {advice}")
+    if not code or code in _CLIENT_CODES:
+        reason = message or "the connection is closed"
+        advice = "Check that it is running, and database.url."
+        return DatabaseOutage(code, f"Cannot reach the database at {address}: {reason}. {advice}")
+    if code in _PASSING_CODES:
+        return DatabaseOutage(code, f"The database at {address} cannot take the work now: {message}.")
+    if code == NO_SUCH_TABLE and ".reindex_" in message:
+        return DatabaseOutage(code, f"{message}. Run `toolkit init`.")
+    return QueryError(code, message)

@@ -1,0 +1,33 @@
+"""Names and values inside generated SQL, which must read the same under any sql_mode and character set."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, Protocol
+
+Row = tuple[Any, ...]
+
+
+class Queryable(Protocol):
+    def rows(self, sql: str) -> Sequence[Row]:
+        """Run one finished statement."""
+
+
+def quote(name: str) -> str:
+    return "`" + name.replace("`", "``") + "`"
+
+
+def literal(value: int | str | None) -> str:
+    if value is None:
+        return "NULL"
+    if isinstance(value, int):
+        return str(value)
+    if value.isascii() and value.isprintable() and "\\" not in value:
+        return "'" + value.replace("'", "''") + "'"
+    return f"_utf8mb4 X'{value.encode().hex()}'"
+
+
+def row_of(expressions: Iterable[str]) -> str:
+    return f"({', '.join(expressions)})"
+
+
+def all_of(conditions: Iterable[str | None]) -> str:
+    return " AND ".join(filter(None, conditions)) or "TRUE"

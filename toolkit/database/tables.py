@@ -1,0 +1,108 @@
+"""Tables, columns and foreign keys as plain values."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from toolkit.database.sql import literal, quote
+
+KeyValue = int | str
+"""A join or key column's value as it travels through JSON: a number, text, or binary as hex."""
+
+
+class Kind(Enum):
+    INTEGER = auto()
+    BIT = auto()
+    DECIMAL = auto()
+    FLOAT = auto()
+    DOUBLE = auto()
+    DATE = auto()
+    DATETIME = auto()
+    TIMESTAMP = auto()
+    TIME = auto()
+    TEXT = auto()
+    ENUM = auto()
+    SET = auto()
+    JSON = auto()
+    BINARY = auto()
+    OTHER = auto()
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    kind: Kind
+    declared_type: str
+    collation: str | None
+    nullable: bool
+    generated: bool
+
+    @property
+    def sql(self) -> str:
+        return quote(self.name)
+
+    @property
+    def is_whole_number(self) -> bool:
+        return self.kind in (Kind.INTEGER, Kind.BIT)
+
+    def as_key(self, stored: str) -> str:
+        """SQL that turns this column's stored value into a KeyValue."""
+        if self.kind is Kind.BINARY:
+            return f"HEX({stored})"
+        if self.kind is Kind.BIT or "zerofill" in self.declared_type:
+            return f"CAST({stored} AS UNSIGNED)"
+        return stored if self.kind is Kind.INTEGER else f"CONVERT({stored} USING utf8mb4)"
+
+    def from_key(self, key: str) -> str:
+        """SQL that makes a KeyValue comparable with this column, by its own collation and its index."""
+        if self.kind is Kind.BINARY:
+            return f"UNHEX({key})"
+        if self.collation:
+            return f"CONVERT({key} USING {self.collation.partition('_')[0]}) COLLATE {self.collation}"
+        return key
+
+    def key_literal(self, value: KeyValue) -> str:
+        return self.from_key(literal(value))
+
+
+@dataclass(frozen=True)
+class ForeignKey:
+    table: str
+    columns: tuple[str, ...]
+    referenced_table: str
+    referenced_columns: tuple[str, ...]
+    on_delete: str
+    on_update: str
+    referenced_database: str | None = None
+
+
+@dataclass(frozen=True)
+class Index:
+    name: str
+    columns: tuple[str, ...]
+    unique: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    name: str
+    engine: str
+    columns: dict[str, Column]
+    indexes: tuple[Index, ...]
+    foreign_keys: tuple[ForeignKey, ...]
+
+    @property
+    def sql(self) -> str:
+        return quote(self.name)
+
+    @property
+    def primary_key(self) -> tuple[Column, ...]:
+        names = next((index.columns for index in self.indexes if index.name == "PRIMARY"), ())
+        return tuple(self.columns[name] for name in names)
+
+    def find_column(self, name: str) -> Column | None:
+        """As the server would, in any letter case."""
+        return next((column for column in self.columns.values() if column.name.lower() == name.lower()), None)
+
+    def is_unique(self, columns: tuple[Column, ...]) -> bool:
+        names = {column.name for column in columns}
+        return any(index.unique and names.issuperset(index.columns) for index in self.indexes)

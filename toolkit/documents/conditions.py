@@ -1,0 +1,56 @@
+"""Check that a `where` depends on its own row alone, so that every change to its result leaves a signal."""
+
+import re
+from itertools import pairwise
+
+import sqlglot
+from sqlglot import exp
+from sqlglot.tokenizer_core import Token, TokenType
+
+from toolkit.errors import BrokenEntity
+
+# A list of what is allowed, because any other name could be a stored function that reads tables.
+_BEFORE_A_BRACKET = re.compile(
+    r"and|or|xor|not|in|between|like|regexp|rlike|case|when|then|else|div|mod|binary|char|decimal|is"
+    r"|if|ifnull|isnull|nullif|coalesce|greatest|least|cast|convert|abs|ceil|ceiling|floor|round|sign|truncate"
+    r"|length|char_length|character_length|octet_length|lower|upper|lcase|ucase|trim|ltrim|rtrim|left|right"
+    r"|substr|substring|substring_index|concat|concat_ws|replace|locate|instr|find_in_set|field|strcmp|hex"
+    r"|ascii|bit_count|regexp_(like|instr|substr|replace)|date|time|year|month|day|quarter|weekday|dayofweek"
+    r"|hour|minute|second|extract|datediff|timestampdiff|date_add|date_sub|date_format|json_[a-z_]+(?<!agg)"
+)
+_OUTSIDE_THE_ROW = re.compile(r"select|table|current_\w+|localtime\w*|utc_\w+|sysdate|@+|\?|;")
+_QUOTED = (TokenType.STRING, TokenType.IDENTIFIER, TokenType.NATIONAL_STRING)
+
+
+def columns_named(where: str, table: str) -> list[str]:
+    try:
+        _refuse_untrackable(sqlglot.tokenize(where, read="mysql"))
+        parsed = sqlglot.parse_one(where, read="mysql", into=exp.Condition)
+    except sqlglot.errors.SqlglotError:
+        raise BrokenEntity(f"{where!r} is not an SQL condition.") from None
+    columns = list(parsed.find_all(exp.Column))
+    for column in columns:
+        if column.db or column.table not in ("", table):
+            raise BrokenEntity(f"it may read only the columns of {table}, not {column.sql('mysql')}.")
+    return [column.name for column in columns]
+
+
+def _refuse_untrackable(tokens: list[Token]) -> None:
+    if any(token.comments for token in tokens):
+        raise BrokenEntity("it may not hold an SQL comment. Use a TOML comment beside it.")
+    refused = [
+        token
+        for token in tokens
+        if token.token_type not in _QUOTED and _OUTSIDE_THE_ROW.fullmatch(token.text.lower())
+    ] + [
+        token
+        for token, following in pairwise(tokens)
+        if following.token_type is TokenType.L_PAREN
+        and re.match(r"\w", token.text)
+        and not _BEFORE_A_BRACKET.fullmatch(token.text.lower())
+    ]
+    if refused:
+        raise BrokenEntity(
+            f"{refused[0].text} is not allowed, because its result could change with no write to this row. "
+            "Index the column and filter when you search."
+        )

@@ -1,0 +1,62 @@
+"""The body that creates an entity's index: derived from the tree, with the user's file laid over it."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from toolkit.config import read_user_file
+from toolkit.documents.tree import ANCESTORS, LINK, Node
+from toolkit.documents.values import rule_for
+from toolkit.errors import ConfigError, did_you_mean
+
+_BODY_KEYS = ("settings", "mappings", "aliases")
+
+
+def index_body(root: Node, mapping_file: Path | None) -> dict[str, Any]:
+    # Without date detection, a text field that a transform adds cannot become a date by accident.
+    derived = {"mappings": {"date_detection": False, "properties": _properties(root)}}
+    return _overlay(derived, _read_body(mapping_file)) if mapping_file else derived
+
+
+def _properties(node: Node) -> dict[str, Any]:
+    fields = {field.name: rule_for(field).mapping for field in node.fields}
+    own = fields | {relation.name: {"properties": _properties(relation)} for relation in node.relations}
+    if node.hierarchy:
+        own[ANCESTORS] = {"properties": fields}
+    if node.target:
+        return _properties(node.target) | ({LINK: {"properties": own}} if own else {})
+    return own
+
+
+def _overlay(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in over.items():
+        below = merged.get(key)
+        if value is None:
+            merged.pop(key, None)
+        elif isinstance(value, dict) and isinstance(below, dict) and not _retypes(below, value):
+            merged[key] = _overlay(below, value)
+        else:
+            merged[key] = value
+    return merged
+
+
+def _retypes(field: dict[str, Any], over: dict[str, Any]) -> bool:
+    """A field given another type is replaced whole: the derived parameters would not fit it."""
+    new_type = over.get("type")
+    if not isinstance(new_type, str):
+        return False
+    return new_type not in (("object", "nested") if "properties" in field else (field.get("type"),))
+
+
+def _read_body(path: Path) -> dict[str, Any]:
+    try:
+        body = json.loads(read_user_file(path))
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise ConfigError(f"{path} is not valid JSON: {error}.") from None
+    if not isinstance(body, dict) or not all(isinstance(part, dict) for part in body.values()):
+        raise ConfigError(f'{path} must be a create-index body, like {{"mappings": {{"properties": {{}}}}}}.')
+    for key in body.keys() - _BODY_KEYS:
+        hint = 'Put it inside "mappings".' if key == "properties" else did_you_mean(key, _BODY_KEYS)
+        raise ConfigError(f"{path} has an unknown key {key!r}. {hint}")
+    return body

@@ -1,0 +1,91 @@
+"""A document as a tree of real tables."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from toolkit.database.tables import Column, Table
+
+ANCESTORS = "ancestors"
+LINK = "link"
+
+
+@dataclass(frozen=True)
+class Join:
+    """Equal columns, pair by pair. Text compares by the child's collation."""
+
+    parent: tuple[Column, ...]
+    child: tuple[Column, ...]
+
+
+@dataclass(frozen=True)
+class Condition:
+    sql: str
+    columns: tuple[Column, ...]
+
+
+@dataclass(frozen=True)
+class Ordering:
+    column: Column
+    descending: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    name: str
+    table: Table
+    fields: tuple[Column, ...]
+    where: Condition | None
+    order_by: tuple[Ordering, ...]
+    relations: tuple[Node, ...]
+    many: bool = False
+    join: Join | None = None
+    """From the node above; None at the root."""
+    hierarchy: Join | None = None
+    """From a row's `parent_id` (the join's parent side) to the key that it names."""
+    target: Node | None = None
+    """Set on a junction: the table at its far end, whose rows are the items."""
+
+    @property
+    def below(self) -> tuple[Node, ...]:
+        return (*self.relations, self.target) if self.target else self.relations
+
+    @property
+    def parent_columns(self) -> tuple[Column, ...]:
+        """The columns of the node above that lead here."""
+        return self.join.parent if self.join else ()
+
+    @property
+    def entry_columns(self) -> tuple[Column, ...]:
+        """The columns by which a document reaches a row of this node."""
+        return self.join.child if self.join else self.table.primary_key
+
+    @property
+    def where_sql(self) -> str | None:
+        return self.where.sql if self.where else None
+
+    @property
+    def columns_read(self) -> tuple[Column, ...]:
+        """A change to any other column cannot change a document through this node."""
+        read = (
+            *self.table.primary_key,
+            *self.entry_columns,
+            *self.fields,
+            *(self.where.columns if self.where else ()),
+            *(ordering.column for ordering in self.order_by),
+            *((*self.hierarchy.parent, *self.hierarchy.child) if self.hierarchy else ()),
+            *(column for node in self.below for column in node.parent_columns),
+        )
+        return tuple(dict.fromkeys(read))
+
+
+Route = tuple[Node, ...]
+"""The nodes from the root down to one node, which comes last."""
+
+
+def routes(root: Node) -> Iterator[Route]:
+    yield (root,)
+    for node in root.below:
+        for route in routes(node):
+            yield (root, *route)
