@@ -1,0 +1,27 @@
+-- The counter behind every document's external version. One row.
+CREATE TABLE IF NOT EXISTS reindex_version (
+    id      TINYINT UNSIGNED PRIMARY KEY,
+    counter BIGINT UNSIGNED NOT NULL
+) ENGINE = InnoDB;
+
+-- What the poller last said of itself. One row; times are UTC.
+CREATE TABLE IF NOT EXISTS reindex_poller (
+    id           TINYINT UNSIGNED PRIMARY KEY,
+    heartbeat_at DATETIME(6) NOT NULL,
+    report       JSON NOT NULL
+) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4;
+
+-- While an entity has a row here, every write also goes to this index.
+CREATE TABLE IF NOT EXISTS reindex_rebuild (
+    entity_type VARCHAR(50) PRIMARY KEY,
+    index_name  VARCHAR(255) NOT NULL,
+    definition  VARCHAR(64) NOT NULL
+) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4;
+
+-- Ids that a writer could not put into the index being rebuilt. The rebuild writes them itself.
+CREATE TABLE IF NOT EXISTS reindex_replay (
+    id          BIGINT UNSIGNED AUTO_INCREMENT PRIMARY KEY,
+    entity_type VARCHAR(50) NOT NULL,
+    entity_ids  JSON NOT NULL,
+    KEY idx_entity (entity_type, id)
+) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4;

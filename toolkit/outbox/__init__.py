@@ -1,0 +1,1 @@
+"""The SQL of the queue and of the small tables beside it."""

@@ -1,0 +1,64 @@
+"""A named database lock, held for as long as its connection lives."""
+
+import hashlib
+import math
+import threading
+from contextlib import suppress
+from typing import Self
+
+from toolkit.config import PollerConfig
+from toolkit.database.session import Database, Session
+from toolkit.errors import Outage, ToolkitError
+
+
+def lock_name(database: Database, job: str) -> str:
+    """Names are server-wide, and MySQL allows 64 characters and ignores their case."""
+    digest = hashlib.sha256(f"{database.name}/{job}".encode()).hexdigest()[:12]
+    readable = f"toolkit.{job}.{database.name}".encode("ascii", "replace").decode()
+    return f"{readable[:50]}.{digest}"
+
+
+def poller_lock_name(database: Database, config: PollerConfig) -> str:
+    return config.lock_name or lock_name(database, "poll")
+
+
+def is_taken(session: Session, name: str) -> bool:
+    return session.value("SELECT IS_USED_LOCK(%s)", (name,)) is not None
+
+
+class NamedLock:
+    """The server frees the lock when the holder dies, or has been silent for `timeout` seconds."""
+
+    def __init__(self, database: Database, name: str, timeout: float) -> None:
+        self.name = name
+        self.session = database.connect()
+        self._timeout = timeout
+        self._closed = threading.Event()
+
+    def acquire(self, wait: float) -> bool:
+        # Set first, so that a connection cut off right after the grant cannot keep the lock for hours.
+        self.session.execute(f"SET SESSION wait_timeout = {math.ceil(self._timeout)}")
+        if not self.session.value("SELECT GET_LOCK(%s, %s)", (self.name, math.ceil(wait))):
+            return False
+        threading.Thread(target=self._keep_alive, name="keep-lock", daemon=True).start()
+        return True
+
+    def confirm(self) -> None:
+        if not self.session.value("SELECT IS_USED_LOCK(%s) = CONNECTION_ID()", (self.name,)):
+            raise Outage(f"The lock {self.name} was lost.")
+
+    def close(self) -> None:
+        self._closed.set()
+        self.session.close()
+
+    def _keep_alive(self) -> None:
+        # A failure here shows again on the holder's next statement, where it can be acted on.
+        with suppress(ToolkitError):
+            while not self._closed.wait(self._timeout / 4):
+                self.session.execute("DO 0")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

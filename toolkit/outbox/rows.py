@@ -1,0 +1,116 @@
+"""What an outbox row means, and how one is written."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import msgspec
+
+from toolkit.database.sql import Queryable, literal, row_of
+from toolkit.documents.ids import Id, chunked, parse_key
+from toolkit.documents.resolver import ChangedRow, changed_row
+from toolkit.errors import BadRow
+
+if TYPE_CHECKING:
+    from toolkit.documents.entity import Entity
+
+DIRECT = "direct_change"
+CASCADE = "cascade_"
+IDS_PER_ROW = 500
+MAX_IDS_PER_ROW = 100_000
+INSERT_INTO = "INSERT INTO reindex_outbox (entity_type, event_type, entity_ids, metadata)"
+
+_EVENT_TYPE_LENGTH = 50
+_ROWS_PER_INSERT = 40
+
+
+class OutboxRow(NamedTuple):
+    id: int
+    entity_type: str
+    event_type: str
+    entity_ids: str
+    metadata: str | None
+    retry_count: int
+    error: str | None
+
+
+ROW_COLUMNS = ", ".join(OutboxRow._fields)
+
+
+class Cascade(NamedTuple):
+    """A lazy row: the documents that hold `changed` are still to be found."""
+
+    table: str
+    changed: ChangedRow
+
+
+class NewRow(NamedTuple):
+    entity_type: str
+    event_type: str
+    ids: list[Id]
+    metadata: Mapping[str, Any] | None = None
+
+
+def interpret(row: OutboxRow, entity: "Entity") -> list[Id] | Cascade:
+    """The ids to rebuild, or the cascade to expand. Raises BadRow."""
+    if row.event_type != DIRECT and not row.event_type.startswith(CASCADE):
+        raise BadRow(f"The event type {row.event_type!r} is neither {DIRECT} nor {CASCADE}<table>.")
+    ids = _ids(row, entity)
+    if ids or row.event_type == DIRECT:
+        return ids
+    if entity.has_own_builder:
+        raise BadRow(f"The entity {entity.name} has its own builder, so its rows must carry ids.")
+    metadata = _decode(row.metadata or "null", "metadata")
+    if not isinstance(metadata, dict):
+        raise BadRow('A cascade with no ids needs metadata like {"entity_id": 7, "op": "update"}.')
+    table = str(metadata.get("table") or row.event_type.removeprefix(CASCADE))
+    identity = metadata.get("key") or metadata.get("entity_id")
+    return Cascade(table, changed_row(entity.resolver.table(table), identity))
+
+
+def cascade_event(table: str) -> tuple[str, dict[str, str]]:
+    """The event type for a table, and the metadata that names the table where the column could not."""
+    whole = CASCADE + table
+    fitted = whole.encode("ascii", "replace").decode()[:_EVENT_TYPE_LENGTH]
+    return fitted, {} if fitted == whole else {"table": table}
+
+
+def rows_for_ids(
+    entity_type: str, event_type: str, ids: Iterable[Id], metadata: Mapping[str, Any] | None = None
+) -> Iterator[NewRow]:
+    return (NewRow(entity_type, event_type, chunk, metadata) for chunk in chunked(ids, IDS_PER_ROW))
+
+
+def insert_rows(connection: Queryable, rows: Iterable[NewRow]) -> int:
+    inserted = 0
+    for chunk in chunked(rows, _ROWS_PER_INSERT):
+        connection.rows(f"{INSERT_INTO} VALUES {', '.join(map(_values, chunk))}")
+        inserted += len(chunk)
+    return inserted
+
+
+def _values(row: NewRow) -> str:
+    metadata = None if row.metadata is None else json.dumps(row.metadata, ensure_ascii=False)
+    ids = msgspec.json.encode(row.ids).decode()
+    return row_of(map(literal, (row.entity_type, row.event_type, ids, metadata)))
+
+
+def _decode(text: str, column: str) -> Any:
+    try:
+        return msgspec.json.decode(text)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise BadRow(f"{column} is not valid JSON: {error}.") from None
+
+
+def _ids(row: OutboxRow, entity: "Entity") -> list[Id]:
+    listed = _decode(row.entity_ids, "entity_ids")
+    if not isinstance(listed, list):
+        raise BadRow(f"entity_ids is not a list of ids: {row.entity_ids:.100}")
+    if len(listed) > MAX_IDS_PER_ROW:
+        raise BadRow(f"entity_ids holds {len(listed):,} ids, over the limit of {MAX_IDS_PER_ROW:,} a row.")
+    ids = []
+    for given in listed:
+        if (parsed := parse_key(entity.key, given)) is None:
+            raise BadRow(f"entity_ids is not a list of {entity.name} ids: it holds {given!r:.100}")
+        ids.append(parsed)
+    return ids

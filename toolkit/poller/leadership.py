@@ -1,0 +1,57 @@
+"""One spell of holding the poller's lock: the connections, and everything that writes the outbox."""
+
+import logging
+from typing import Self
+
+from toolkit.database.session import Session
+from toolkit.deployment import Deployment
+from toolkit.errors import LockHeld
+from toolkit.outbox.claim import Claimer
+from toolkit.outbox.lock import NamedLock, poller_lock_name
+from toolkit.outbox.settle import Settler
+
+log = logging.getLogger(__name__)
+
+# Long enough for the server to notice that a predecessor has just been killed.
+_LOCK_WAIT_SECONDS = 1
+
+
+class Leadership:
+    def __init__(self, deployment: Deployment, batch: int, *, after_crash: bool) -> None:
+        """Takes the lock and returns every `processing` row to the queue: nobody else can be working on it."""
+        config, self._database = deployment.config.poller, deployment.database
+        self._reader: Session | None = None
+        self.lock = NamedLock(self._database, poller_lock_name(self._database, config), config.lock_timeout)
+        try:
+            if not self.lock.acquire(_LOCK_WAIT_SECONDS):
+                raise LockHeld(
+                    f"Another poller holds the lock {self.lock.name}. Stop it, or wait with `--standby`."
+                )
+            self.claimer = Claimer(self.lock.session, batch, config.cascade_ids)
+            self.settler = Settler(self.lock.session)
+            if recovered := self.settler.recover_stuck(None, after_crash=after_crash):
+                log.warning("Took back %d rows that were left in `processing`.", recovered)
+        except BaseException:
+            self.close()
+            raise
+        if not self.claimer.is_indexed:
+            log.warning("The outbox lacks the index that keeps claims fast. Run `toolkit init`.")
+
+    def reader(self) -> Session:
+        """The connection for building and resolving. It holds no lock, so it can simply be replaced."""
+        if self._reader and not self._reader.is_open:
+            self._reader.close()
+            self._reader = None
+        self._reader = self._reader or self._database.connect()
+        return self._reader
+
+    def close(self) -> None:
+        if self._reader:
+            self._reader.close()
+        self.lock.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

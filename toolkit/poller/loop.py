@@ -1,0 +1,243 @@
+"""The poller: hold the lock, and run cycles until told to stop."""
+
+import logging
+import os
+import socket
+import time
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import dataclass
+
+from toolkit.config import load_config
+from toolkit.deployment import Deployment
+from toolkit.documents.registry import Registry
+from toolkit.errors import BrokenEntity, ConfigError, LockHeld, Outage, ToolkitError
+from toolkit.outbox.heartbeat import PollerReport, write_heartbeat
+from toolkit.outbox.rows import OutboxRow
+from toolkit.poller.cycle import Group, Tally
+from toolkit.poller.health import DATABASE, Health
+from toolkit.poller.leadership import Leadership
+from toolkit.poller.stopping import Interrupted, StopRequest
+from toolkit.sync import Superseded, Syncer
+
+log = logging.getLogger(__name__)
+
+_SHORTEST_IDLE_WAIT = 0.004
+_HEARTBEAT_SECONDS = 2
+_SCHEMA_REFRESH_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class PollOptions:
+    batch: int | None = None
+    max_cycles: int | None = None
+    drain: bool = False
+    standby: bool = False
+
+    @property
+    def is_bounded(self) -> bool:
+        """Such a run reports an outage instead of waiting it out."""
+        return self.drain or self.max_cycles is not None
+
+
+class _Every:
+    def __init__(self, seconds: float) -> None:
+        self._seconds = seconds
+        self._last = time.monotonic()
+
+    def is_due(self) -> bool:
+        if due := time.monotonic() - self._last >= self._seconds:
+            self._last = time.monotonic()
+        return due
+
+
+class Poller:
+    def __init__(self, deployment: Deployment, options: PollOptions) -> None:
+        self._deployment = deployment
+        self._config = deployment.config.poller
+        self._options = options
+        self._stop = StopRequest()
+        self._has_led = False
+        self._was_displaced = False
+        self._definitions: dict[str, str] = {}
+        self._reported: PollerReport | None = None
+        self._watchdog = _Every(self._config.stuck_after / 10)
+        self._heartbeat = _Every(_HEARTBEAT_SECONDS)
+        self._schema_refresh = _Every(_SCHEMA_REFRESH_SECONDS)
+        self.health = Health(self._config.max_backoff)
+        self.tally = Tally()
+
+    def run(self) -> None:
+        with suppress(Interrupted), self._stop.listening():
+            try:
+                while not self._stop.is_made and not self._lead():
+                    self._stop.sleep(self.health.seconds_until_due(DATABASE))
+            except Interrupted:
+                self._let_go()
+        if self._options.is_bounded and not self._stop.is_made:
+            for error in self.health.errors.values():
+                if isinstance(error, Outage):
+                    raise error
+
+    @property
+    def ended_with_problems(self) -> bool:
+        """A bounded run left work undone. A poller that is told to stop has done nothing wrong."""
+        left_undone = self.health.errors or self.tally.rows_retrying or self.tally.rows_parked
+        return bool(left_undone) and not self._stop.is_made
+
+    def _lead(self) -> bool:
+        """One spell with the lock. True if the run is over."""
+        try:
+            with self._take_lock() as leadership:
+                self._check_entities(leadership)
+                self._has_led = True
+                self._run_cycles(leadership)
+            return True
+        except LockHeld:
+            if not (self._options.standby or self._has_led):
+                raise
+            if not self._was_displaced:
+                log.info("Another poller holds the lock. Standing by.")
+            self._was_displaced = True
+            self.health.forget(DATABASE)
+        except ToolkitError as error:
+            if self._options.is_bounded or isinstance(error, ConfigError):
+                raise
+            self.health.failed(DATABASE, error)
+        return False
+
+    def _take_lock(self) -> Leadership:
+        # Rows that this very process had to leave behind when its connection broke say nothing of a crash.
+        after_crash = self._was_displaced or not self._has_led
+        batch = self._options.batch or self._config.batch
+        leadership = Leadership(self._deployment, batch, after_crash=after_crash)
+        if after_crash and not self._options.is_bounded:
+            log.info("Polling %s for %s.", self._deployment.database.name, ", ".join(self._entity_names))
+        self._was_displaced = False
+        return leadership
+
+    def _let_go(self) -> None:
+        """Return a batch that was broken off. The old connection may be unusable, so this takes a new one."""
+        if self._has_led and not self._was_displaced:
+            with suppress(ToolkitError):
+                self._take_lock().close()
+
+    @property
+    def _entity_names(self) -> list[str]:
+        return list(self._deployment.registry.config.entity)
+
+    def _check_entities(self, leadership: Leadership) -> None:
+        """At start-up, a config that fits nothing is an error; one broken entity among others is not."""
+        problems = {name: self._probe(leadership, name) for name in self._entity_names}
+        errors = {name: error for name, error in problems.items() if error}
+        if not self._has_led:
+            nothing_fits = all(isinstance(error, BrokenEntity) for error in problems.values())
+            for error in errors.values():
+                if isinstance(error, ConfigError) and (nothing_fits or not isinstance(error, BrokenEntity)):
+                    raise error
+        for name, error in errors.items():
+            self._note_failure(name, error)
+
+    def _probe(self, leadership: Leadership, name: str) -> ToolkitError | None:
+        """What would stop this entity's next batch, as far as can be told without writing."""
+        self._deployment.registry.forget_tables(name)
+        try:
+            entity = self._deployment.registry.entity(name, leadership.reader())
+            self._definitions[name] = entity.definition
+            entity.new_builder()
+            Syncer(self._deployment, leadership.reader(), entity).live_index()
+        except ToolkitError as error:
+            return error
+        return None
+
+    def _run_cycles(self, leadership: Leadership) -> None:
+        worked_at = time.monotonic()
+        while not self._stop.is_made:
+            had_work = self._cycle(leadership)
+            if self.tally.cycles == self._options.max_cycles or (self._options.drain and not had_work):
+                return
+            if had_work:
+                worked_at = time.monotonic()
+            else:
+                # Edits come in bursts, so the wait grows with the length of the silence.
+                wait = max((time.monotonic() - worked_at) / 10, _SHORTEST_IDLE_WAIT)
+                self._stop.sleep(min(wait, self._config.max_idle_wait))
+
+    def _cycle(self, leadership: Leadership) -> bool:
+        leadership.lock.confirm()
+        if self._watchdog.is_due() and not self._options.drain:
+            leadership.settler.recover_stuck(self._config.stuck_after)
+        due = [name for name in self.health.errors if name != DATABASE and self._is_wanted(name)]
+        groups: dict[str, list[OutboxRow]] = defaultdict(list)
+        for row in leadership.claimer.claim(self._is_wanted):
+            groups[self._deployment.registry.canonical_name(row.entity_type)].append(row)
+        for name, rows in groups.items():
+            self._process(leadership, name, rows)
+        if not self._options.is_bounded:
+            refresh = self._entity_names if self._schema_refresh.is_due() else []
+            for name in {*due, *refresh}:
+                self._look_again(leadership, name, has_no_rows=name in due and name not in groups)
+        self._report(leadership)
+        self.health.recovered(DATABASE)
+        self.tally.cycles += 1
+        return bool(groups)
+
+    def _is_wanted(self, entity_type: str) -> bool:
+        return not self.health.seconds_until_due(self._deployment.registry.canonical_name(entity_type))
+
+    def _process(self, leadership: Leadership, name: str, rows: list[OutboxRow]) -> None:
+        group = Group(name, rows, self._deployment, leadership.reader, leadership.settler, self.tally)
+        try:
+            group.process()
+        except (Outage, ConfigError) as error:
+            if not leadership.lock.session.is_open:
+                raise
+            self._note_failure(name, error, made_headway=group.made_headway)
+        else:
+            self.health.recovered(name)
+
+    def _look_again(self, leadership: Leadership, name: str, *, has_no_rows: bool) -> None:
+        """Notice a changed table, and end a trouble that no waiting row would put to the test."""
+        if name not in self._entity_names:
+            if has_no_rows and not leadership.settler.has_rows_left_for_watchdog(name):
+                self.health.forget(name)
+            elif has_no_rows:
+                self.health.failed(name, self.health.errors[name])
+        elif has_no_rows or name not in self.health.errors:
+            if error := self._probe(leadership, name):
+                self._note_failure(name, error)
+            else:
+                self.health.recovered(name)
+
+    def _note_failure(self, name: str, error: ToolkitError, *, made_headway: bool = False) -> None:
+        if isinstance(error, Superseded) and self._reload_config(name):
+            return
+        if isinstance(error, ConfigError):
+            self._deployment.registry.forget_tables(name)
+        # A bounded run ends by reporting its outage, and must not try that entity again meanwhile.
+        is_final = self._options.is_bounded and isinstance(error, Outage)
+        self.health.failed(name, error, made_headway=made_headway, is_final=is_final)
+
+    def _reload_config(self, name: str) -> bool:
+        """True if the file now defines this entity differently."""
+        try:
+            registry = Registry(load_config(self._deployment.config.path))
+            with self._deployment.database.connect() as session:
+                definition = registry.entity(name, session).definition
+        except ToolkitError:
+            return False
+        if definition == self._definitions.get(name):
+            return False
+        log.info("Reloaded the entities from %s, because %s was rebuilt.", registry.config.path, name)
+        self._deployment.registry = registry
+        self._definitions[name] = definition
+        self.health.forget(name)
+        return True
+
+    def _report(self, leadership: Leadership) -> None:
+        problems = self.health.problems
+        problems.pop(DATABASE, None)
+        report = PollerReport(socket.gethostname(), os.getpid(), dict(self._definitions), problems)
+        if self._heartbeat.is_due() or report != self._reported:
+            write_heartbeat(leadership.lock.session, report)
+            self._reported = report

@@ -1,0 +1,186 @@
+"""Write documents under one external version, and learn what became of each."""
+
+import re
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import Any
+
+from toolkit.backoff import backoff_seconds
+from toolkit.documents.ids import Id
+from toolkit.documents.values import encode_json
+from toolkit.errors import Outage
+from toolkit.search.client import SearchClient, SearchOutage, SearchRefusal, error_reason
+from toolkit.search.indexes import write_alias
+
+MAX_ID_BYTES = 512
+
+_OUTAGE_TYPES = {
+    "cluster_block_exception",
+    "index_closed_exception",
+    "index_not_found_exception",
+    "shard_not_found_exception",
+}
+_BAD_ITEM_IN_REQUEST = {"action_request_validation_exception", "illegal_argument_exception"}
+# The engine ignores require_alias when a request holds only versioned deletes, and creates the missing
+# index. This no-op makes it apply the flag.
+_ALIAS_GUARD = b'{"update":{"_id":"toolkit-alias-guard"}}\n{"doc":{}}\n'
+
+
+class Verdict(Enum):
+    ACCEPTED = auto()
+    CONFLICT = auto()
+    BUSY = auto()
+    OUTAGE = auto()
+    REJECTED = auto()
+
+
+def judge(item: Mapping[str, Any]) -> Verdict:
+    """By the error's type more than by status: an absent document's delete is 404, a closed index is 400."""
+    if not (error := item.get("error")):
+        return Verdict.ACCEPTED
+    error_type, status = error.get("type") if isinstance(error, dict) else None, item["status"]
+    if error_type == "version_conflict_engine_exception":
+        return Verdict.CONFLICT
+    if error_type in _OUTAGE_TYPES or "no write index" in error_reason(error):
+        return Verdict.OUTAGE
+    if status == 429:
+        return Verdict.BUSY
+    return Verdict.OUTAGE if status in (401, 403, 408) or status >= 500 else Verdict.REJECTED
+
+
+@dataclass
+class Pushed:
+    """Every id that is named in none of these was accepted."""
+
+    rejected: dict[Id, str] = field(default_factory=dict)
+    conflicts: dict[Id, int] = field(default_factory=dict)
+    """With the version that the index holds."""
+    unsent: set[Id] = field(default_factory=set)
+    outage: Outage | None = None
+    """Why the unsent ones are."""
+
+
+class Push:
+    """One batch on its way to one index."""
+
+    def __init__(
+        self, client: SearchClient, index_name: str, sources: Mapping[Id, bytes | None], version: int
+    ) -> None:
+        self._client = client
+        self._index_name = index_name
+        self._sources = sources
+        self._versioning = b',"version":%d,"version_type":"external"}}\n' % version
+        self._result = Pushed()
+
+    def run(self, patience: int) -> Pushed:
+        """Resend what a busy engine turns away, until `patience` rounds in a row have made no headway."""
+        waiting, idle_rounds = self._addressable_ids(), 0
+        while waiting:
+            turned_away = self._round(waiting)
+            idle_rounds = 0 if len(turned_away) < len(waiting) else idle_rounds + 1
+            waiting = turned_away
+            if waiting and idle_rounds >= patience:
+                self._result.unsent.update(waiting)
+                break
+            if waiting:
+                time.sleep(backoff_seconds(idle_rounds, longest=5))
+        if not self._result.unsent:
+            self._result.outage = None
+        return self._result
+
+    def _addressable_ids(self) -> list[Id]:
+        """One id that the engine cannot hold would fail its whole request."""
+        addressable = []
+        for document_id, source in self._sources.items():
+            if isinstance(document_id, int) or 0 < len(document_id.encode()) <= MAX_ID_BYTES:
+                addressable.append(document_id)
+            elif source is not None:
+                self._result.rejected[document_id] = f"an id must be 1 to {MAX_ID_BYTES} bytes long"
+        return addressable
+
+    def _round(self, ids: list[Id]) -> list[Id]:
+        turned_away: list[Id] = []
+        sent = 0
+        for request in self._requests(ids):
+            try:
+                turned_away += self._send(request)
+            except Outage as outage:
+                self._result.outage = outage
+                if isinstance(outage, SearchOutage) and outage.busy:
+                    return turned_away + ids[sent:]
+                self._result.unsent.update(turned_away, ids[sent:])
+                return []
+            sent += len(request)
+        return turned_away
+
+    def _requests(self, ids: list[Id]) -> Iterator[list[Id]]:
+        config = self._client.config
+        start = size = 0
+        for position, document_id in enumerate(ids):
+            length = len(self._sources[document_id] or b"") + len(self._versioning) + 40
+            if position > start and (
+                size + length > config.bulk_bytes or position - start == config.bulk_documents
+            ):
+                yield ids[start:position]
+                start, size = position, 0
+            size += length
+        yield ids[start:]
+
+    def _body(self, ids: list[Id]) -> bytes:
+        lines = [
+            b'{"delete":{"_id":%b%b' % (encode_json(str(document_id)), self._versioning)
+            if (source := self._sources[document_id]) is None
+            else b'{"index":{"_id":%b%b%b\n' % (encode_json(str(document_id)), self._versioning, source)
+            for document_id in ids
+        ]
+        only_deletes = all(self._sources[document_id] is None for document_id in ids)
+        return b"".join([*lines, _ALIAS_GUARD] if only_deletes else lines)
+
+    def _send(self, ids: list[Id]) -> list[Id]:
+        """Returns the ids that the engine was too busy for."""
+        try:
+            reply = self._client.request(
+                "POST",
+                f"/{write_alias(self._index_name)}/_bulk",
+                self._body(ids),
+                require_alias="true",
+                filter_path="items.*.status,items.*.error",
+            )
+        except SearchRefusal as refusal:
+            return self._isolate(ids, refusal)
+        items = reply.get("items", []) if isinstance(reply, dict) else []
+        if len(items) < len(ids):
+            raise Outage(f"OpenSearch answered for only {len(items)} of {len(ids)} documents.")
+        turned_away = []
+        for document_id, entry in zip(ids, items, strict=False):
+            (item,) = entry.values()
+            if "error" in item and self._note(document_id, item) is Verdict.BUSY:
+                turned_away.append(document_id)
+        return turned_away
+
+    def _note(self, document_id: Id, item: Mapping[str, Any]) -> Verdict:
+        verdict, reason = judge(item), error_reason(item["error"])
+        if verdict is Verdict.REJECTED:
+            self._result.rejected[document_id] = reason
+        elif verdict is Verdict.CONFLICT:
+            # The stored version appears nowhere else. The id comes first in the text and could mimic it.
+            stored = re.findall(r"current version \[(\d+)\]", reason)
+            self._result.conflicts[document_id] = int(stored[-1]) if stored else 0
+        elif verdict is not Verdict.ACCEPTED:
+            self._result.outage = Outage(f"The index {self._index_name} is not taking writes: {reason}.")
+            if verdict is Verdict.OUTAGE:
+                self._result.unsent.add(document_id)
+        return verdict
+
+    def _isolate(self, ids: list[Id], refusal: SearchRefusal) -> list[Id]:
+        """A request that fails whole because of one item is halved until that item stands alone."""
+        if refusal.status != 413 and refusal.error_type not in _BAD_ITEM_IN_REQUEST:
+            raise Outage(str(refusal))
+        if len(ids) > 1:
+            return self._send(ids[: len(ids) // 2]) + self._send(ids[len(ids) // 2 :])
+        size = len(self._sources[ids[0]] or b"")
+        too_large = f"it is {size:,} bytes, over the engine's request limit (HTTP 413)"
+        self._result.rejected[ids[0]] = too_large if refusal.status == 413 else refusal.reason
+        return []

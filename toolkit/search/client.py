@@ -1,0 +1,166 @@
+"""One HTTP request to the engine, with every way that it can fail sorted into outage or refusal."""
+
+import base64
+import json
+import logging
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from toolkit.config import SearchConfig
+from toolkit.config.credentials import password, verifying_context
+from toolkit.errors import ConfigError, Outage, ToolkitError
+
+_BUSY_STATUSES = (429, 502, 503, 504)
+_URL_FORM = "http(s)://[USER:PASSWORD@]HOST[:PORT]"
+
+
+class SearchOutage(Outage):
+    def __init__(self, message: str, *, busy: bool = False) -> None:
+        super().__init__(message)
+        self.busy = busy
+        """The engine answered, and asked for a pause."""
+
+
+class SearchRefusal(ToolkitError):
+    """The engine understood the request and will never accept it."""
+
+    def __init__(self, status: int, error_type: str, reason: str) -> None:
+        super().__init__(f"OpenSearch refused a request (HTTP {status}): {reason}.")
+        self.status = status
+        self.error_type = error_type
+        self.reason = reason
+
+
+def error_reason(error: Any) -> str:
+    """An engine error and its causes, as one line."""
+    if not isinstance(error, dict):
+        return str(error)
+    reason = f"{error.get('type')}: {error.get('reason')}"
+    return f"{reason}; {error_reason(error['caused_by'])}" if "caused_by" in error else reason
+
+
+class _Unparsed:
+    """Leaves bodies alone: the client's own JSON handling turns exact numbers into floats."""
+
+    mimetype = "application/json"
+
+    def loads(self, body: str) -> str:
+        return body
+
+    def dumps(self, body: bytes) -> bytes:
+        return body
+
+
+class SearchClient:
+    def __init__(self, config: SearchConfig) -> None:
+        # Imported here because it is slow, and several commands never reach the engine.
+        import opensearchpy
+
+        self.config = config
+        urls = config.url.split(",") if isinstance(config.url, str) else config.url
+        if not any(urls):
+            raise ConfigError(f"Set search.url in the config, or TOOLKIT_SEARCH_URL, to {_URL_FORM}.")
+        hosts = [_host(url.strip(), config) for url in urls]
+        self.address = ", ".join(f"{host['host']}:{host['port']}" for host in hosts)
+        self._exceptions = opensearchpy.exceptions
+        serializer: Any = _Unparsed()
+        # A failed request moves on to each other host once. Any further retry is the caller's decision.
+        self._transport = opensearchpy.Transport(
+            hosts,
+            serializer=serializer,
+            max_retries=len(hosts) - 1,
+            retry_on_timeout=True,
+            timeout=config.timeout,
+            pool_maxsize=8,
+        )
+        # It logs a traceback for each failure that is reported properly here.
+        logging.getLogger("opensearch").setLevel(logging.CRITICAL)
+
+    def request(
+        self, method: str, path: str, body: Any = None, *, wait: float | None = None, **params: str | int
+    ) -> Any:
+        """The parsed reply. The standard library parses it because it accepts lone surrogates."""
+        encoded = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
+        try:
+            return json.loads(self.request_text(method, path, encoded, params, wait))
+        except ValueError:
+            raise self._not_opensearch() from None
+
+    def request_text(
+        self,
+        method: str,
+        path: str,
+        body: bytes | None,
+        params: Mapping[str, str | int],
+        wait: float | None = None,
+    ) -> str:
+        """The reply as it was sent. `wait` replaces the configured timeout."""
+        options = {**params, "request_timeout": wait or self.config.timeout}
+        try:
+            return str(self._transport.perform_request(method, path, params=options, body=body))
+        except self._exceptions.SerializationError:
+            raise self._not_opensearch() from None
+        except self._exceptions.TransportError as error:
+            raise self._translate(error) from None
+
+    def close(self) -> None:
+        self._transport.close()
+
+    def _not_opensearch(self) -> SearchOutage:
+        return SearchOutage(
+            f"The server at {self.address} does not answer like OpenSearch. Check search.url."
+        )
+
+    def _translate(self, error: Any) -> ToolkitError:
+        place = f"OpenSearch at {self.address}"
+        if isinstance(error, self._exceptions.SSLError):
+            return SearchOutage(f"TLS to {place} failed: {error.error}. Check search.url and search.ca_file.")
+        if isinstance(error, self._exceptions.ConnectionTimeout):
+            return SearchOutage(f"{place} did not answer in time. Check its load, or raise search.timeout.")
+        if isinstance(error, self._exceptions.ConnectionError):
+            cause = (
+                getattr(getattr(error.info, "__cause__", None), "strerror", None)
+                or "the connection was closed"
+            )
+            return SearchOutage(f"Cannot reach {place}: {cause}. Check that it is running, and search.url.")
+        status = error.status_code
+        detail = error.info.get("error") if isinstance(error.info, dict) else None
+        error_type = detail.get("type", "") if isinstance(detail, dict) else ""
+        reason = error_reason(detail or error.error or "no reason given")[:1000]
+        if status == 401:
+            return SearchOutage(f"{place} refused the login (HTTP 401). Check the user and password.")
+        if status in (403, 408, 429) or status >= 500 or status < 400:
+            return SearchOutage(f"{place} answered HTTP {status}: {reason}.", busy=status in _BUSY_STATUSES)
+        return SearchRefusal(status, error_type, reason)
+
+
+def _host(url: str, config: SearchConfig) -> dict[str, Any]:
+    # The URL is never echoed: a malformed one may hold the password anywhere.
+    malformed = ConfigError(
+        f"search.url must look like {_URL_FORM}, with any @ : / # ? % , in the password percent-encoded."
+    )
+    try:
+        parts = urlsplit(url)
+        port = parts.port
+    except ValueError:
+        raise malformed from None
+    if (
+        parts.scheme not in ("http", "https")
+        or not parts.hostname
+        or url.count("@") != parts.netloc.count("@")
+    ):
+        raise malformed
+    secure = parts.scheme == "https"
+    host: dict[str, Any] = {
+        "host": parts.hostname,
+        "port": port or (443 if secure else 80),
+        "url_prefix": parts.path.rstrip("/"),
+    }
+    if secure:
+        host |= {"use_ssl": True, "ssl_context": verifying_context(config)}
+    if parts.username:
+        login = f"{unquote(parts.username)}:{password(config, unquote(parts.password or ''))}"
+        # The client's own header would be latin1, which the engine reads as UTF-8.
+        host["headers"] = {"authorization": "Basic " + base64.b64encode(login.encode()).decode()}
+    return host

@@ -1,0 +1,158 @@
+"""The concrete indexes behind an entity's read name, and how each is made safe to write to."""
+
+import math
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from toolkit.config import parse_duration
+from toolkit.errors import ConfigError, Outage
+from toolkit.search.client import SearchClient, SearchRefusal
+
+_STATE_FILTER = "*.aliases,*.mappings._meta,*.settings.index.gc_deletes,*.settings.index.uuid"
+
+
+def write_alias(index_name: str) -> str:
+    """Writes go through an alias of one index alone.
+
+    Only a write to an alias can be told never to create an index, and one that arrives late cannot follow
+    the read alias across a swap.
+    """
+    return f"{index_name}_writes"
+
+
+@dataclass(frozen=True)
+class IndexState:
+    name: str
+    aliases: dict[str, dict[str, Any]]
+    gc_deletes: float
+    meta: dict[str, Any]
+
+    @property
+    def definition(self) -> str | None:
+        """The entity definition that filled it, if the toolkit made it."""
+        definition: str | None = self.meta.get("toolkit", {}).get("definition")
+        return definition
+
+    @property
+    def replaces(self) -> list[str]:
+        """Earlier definitions, whose documents no longer belong in it."""
+        return list(self.meta.get("toolkit", {}).get("replaces", []))
+
+    @property
+    def previous(self) -> str | None:
+        """The index that a rollback returns to."""
+        previous: str | None = self.meta.get("toolkit", {}).get("previous")
+        return previous
+
+
+class Indexes:
+    def __init__(self, client: SearchClient) -> None:
+        self._client = client
+
+    def find(self, name: str) -> IndexState | None:
+        """The index with this name, or behind it."""
+        try:
+            reply = self._client.request("GET", f"/{name}", filter_path=_STATE_FILTER)
+        except SearchRefusal as refusal:
+            if refusal.error_type == "index_not_found_exception":
+                return None
+            raise Outage(f"Cannot read the index {name}: {refusal.reason}. Check search.url.") from None
+        states = [_state(index_name, body) for index_name, body in reply.items()]
+        if len(states) > 1:
+            raise Outage(f"The alias {name} names {len(states)} indexes. Point it at exactly one.")
+        return states[0] if states else None
+
+    def require(self, name: str) -> IndexState:
+        if (state := self.find(name)) is None:
+            raise Outage(f"OpenSearch has no index {name}. Run `toolkit init`, then `toolkit backfill`.")
+        return state
+
+    def make_writable(self, state: IndexState) -> None:
+        """Give it the write alias, and tombstones that outlive any request."""
+        try:
+            if state.gc_deletes < self._client.config.gc_deletes:
+                self.change_settings(state.name, {"index.gc_deletes": self._gc_deletes})
+            if write_alias(state.name) not in state.aliases:
+                self.change_aliases({"add": {"index": state.name, "alias": write_alias(state.name)}})
+        except SearchRefusal as refusal:
+            raise Outage(f"Cannot prepare the index {state.name} for writing: {refusal.reason}.") from None
+
+    def generations(self, read_name: str) -> list[str]:
+        """Every `<read_name>_v<N>`, oldest first."""
+        reply = self._client.request("GET", f"/{read_name}_v*/_alias", expand_wildcards="all")
+        names = (name for name in reply if re.fullmatch(re.escape(read_name) + r"_v\d+", name))
+        return sorted(names, key=_generation_number)
+
+    def next_generation(self, read_name: str) -> str:
+        return f"{read_name}_v{max(map(_generation_number, self.generations(read_name)), default=0) + 1}"
+
+    def create(self, name: str, body: dict[str, Any], **record: Any) -> IndexState:
+        """`record` is kept in the mapping's _meta, where IndexState reads it."""
+        mappings = body.get("mappings", {})
+        mappings = mappings | {"_meta": mappings.get("_meta", {}) | {"toolkit": record}}
+        try:
+            self._client.request("PUT", f"/{name}", body | {"mappings": mappings})
+        except SearchRefusal as refusal:
+            raise ConfigError(f"Cannot create the index {name}: {refusal.reason}.") from None
+        self.make_writable(self.require(name))
+        return self.require(name)
+
+    def record(self, state: IndexState, **record: Any) -> None:
+        meta = state.meta | {"toolkit": state.meta.get("toolkit", {}) | record}
+        self._client.request("PUT", f"/{state.name}/_mapping", {"_meta": meta})
+
+    def mapping(self, name: str) -> dict[str, Any]:
+        (body,) = self._client.request("GET", f"/{name}/_mapping").values()
+        return dict(body["mappings"])
+
+    def add_fields(self, name: str, properties: dict[str, Any]) -> None:
+        self._client.request("PUT", f"/{name}/_mapping", {"properties": properties})
+
+    def settings(self, name: str) -> dict[str, Any]:
+        (body,) = self._client.request("GET", f"/{name}/_settings", flat_settings="true").values()
+        return dict(body["settings"])
+
+    def change_settings(self, name: str, settings: dict[str, Any]) -> None:
+        self._client.request("PUT", f"/{name}/_settings", settings)
+
+    def change_aliases(self, *actions: dict[str, Any]) -> None:
+        """All of them or none."""
+        self._client.request("POST", "/_aliases", {"actions": actions})
+
+    def refresh(self, name: str) -> None:
+        require_all_shards(self._client.request("POST", f"/{name}/_refresh", wait=600))
+
+    def count(self, name: str) -> int:
+        return int(require_all_shards(self._client.request("GET", f"/{name}/_count"))["count"])
+
+    def delete(self, name: str) -> None:
+        self._client.request("DELETE", f"/{name}", ignore_unavailable="true")
+
+    @property
+    def _gc_deletes(self) -> str:
+        return f"{math.ceil(self._client.config.gc_deletes)}s"
+
+
+def require_all_shards(reply: dict[str, Any]) -> dict[str, Any]:
+    """The engine answers HTTP 200 with whatever the healthy shards had."""
+    shards = reply["_shards"]
+    # A refresh counts unassigned replicas in its total; only a search, which reports "skipped", must reach all.
+    unreached = "skipped" in shards and shards["successful"] < shards["total"]
+    if shards["failed"] or unreached or reply.get("timed_out"):
+        raise Outage("Some shards of the index did not answer. Check the cluster's health.")
+    return reply
+
+
+def _generation_number(name: str) -> int:
+    return int(name.rpartition("_v")[2])
+
+
+def _state(name: str, body: dict[str, Any]) -> IndexState:
+    written = body["settings"]["index"].get("gc_deletes", "60s")
+    try:
+        gc_deletes = float(parse_duration(written))
+    except ConfigError:
+        # -1, or a unit below a millisecond.
+        gc_deletes = 0
+    return IndexState(name, body.get("aliases", {}), gc_deletes, body.get("mappings", {}).get("_meta", {}))

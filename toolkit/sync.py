@@ -1,0 +1,194 @@
+"""Version, build, push: the one path by which every command writes to the index."""
+
+import time
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from multiprocessing.pool import AsyncResult, ThreadPool
+
+from toolkit.database.session import Session
+from toolkit.deployment import Deployment
+from toolkit.documents.entity import Built, Entity
+from toolkit.documents.ids import Id
+from toolkit.errors import Outage, ToolkitError
+from toolkit.outbox.rebuilds import Rebuild, find_rebuild, leave_for_replay
+from toolkit.outbox.versions import raise_version, read_version
+from toolkit.search.bulk import Push, Pushed
+
+BATCH_IDS = 1000
+
+_SENDERS = 2
+_MAX_REBUILDS_OF_A_BATCH = 4
+# Following a version this high would leave the counter no room; the engine stops at 2^63.
+_HIGHEST_VERSION_TO_FOLLOW = 2**62
+
+
+class Superseded(Outage):
+    """The index has been rebuilt from a later definition than this process holds."""
+
+
+@dataclass
+class Outcome:
+    """What became of some of the ids that were asked for."""
+
+    done: list[Id] = field(default_factory=list)
+    failed: dict[Id, str] = field(default_factory=dict)
+    deleted: int = 0
+    """How many of `done` have no document."""
+
+
+@dataclass(frozen=True)
+class _Request:
+    ids: Sequence[Id]
+    attempt: int = 0
+    above: int = 0
+    outbid: frozenset[Id] = frozenset()
+    """Documents whose stored version this request has already been raised above."""
+
+
+@dataclass(frozen=True)
+class _Batch:
+    request: _Request
+    built: Built
+    version: int
+    expires_at: float
+    """After this, a tombstone that ought to stop one of its writes may be gone."""
+    index_name: str
+    rebuild: Rebuild | None
+    can_write_rebuild: bool
+
+
+@cache
+def _sender_pool() -> ThreadPool:
+    """Unlike an executor's, these threads do not keep the process alive while a request hangs."""
+    return ThreadPool(_SENDERS)
+
+
+class Syncer:
+    """Makes the index equal to the database for given ids of one entity."""
+
+    def __init__(
+        self,
+        deployment: Deployment,
+        session: Session,
+        entity: Entity,
+        *,
+        only_index: str | None = None,
+        patience: int = 10,
+    ) -> None:
+        """`only_index` replaces the usual targets. `patience` is how often to wait for a busy engine."""
+        self._deployment = deployment
+        self._session = session
+        self._entity = entity
+        self._only_index = only_index
+        self._patience = patience
+
+    def sync(self, batches: Iterable[Sequence[Id]]) -> Iterator[Outcome]:
+        """Builds each batch while earlier ones are sent.
+
+        After an outage, what was already sent is still reported, and then the outage is raised.
+        """
+        requests = map(_Request, batches)
+        again: deque[_Request] = deque()
+        in_flight: deque[tuple[_Batch, AsyncResult[tuple[Pushed, Pushed | None]]]] = deque()
+        trouble: ToolkitError | None = None
+        while True:
+            try:
+                request = None if trouble else again.popleft() if again else next(requests, None)
+                if request:
+                    batch = self._build(request)
+                    in_flight.append((batch, _sender_pool().apply_async(self._send, (batch,))))
+                if not in_flight:
+                    break
+                if not request or len(in_flight) > _SENDERS or in_flight[0][1].ready():
+                    batch, sending = in_flight.popleft()
+                    pushed, mirrored = sending.get()
+                    yield self._conclude(batch, pushed, mirrored, again)
+                    trouble = trouble or pushed.outage
+            except ToolkitError as error:
+                trouble = trouble or error
+        if trouble:
+            raise trouble
+
+    def live_index(self) -> str:
+        """The index behind the read name, if this definition may write to it."""
+        indexes, entity = self._deployment.indexes, self._entity
+        state = indexes.require(entity.index)
+        if entity.definition in state.replaces:
+            raise Superseded(
+                f"{state.name} was rebuilt from a later definition of {entity.name} than the one in "
+                f"{self._deployment.config.path}. Deploy that config here, or run `toolkit rebuild`."
+            )
+        indexes.make_writable(state)
+        return state.name
+
+    def _build(self, request: _Request) -> _Batch:
+        if request.attempt > _MAX_REBUILDS_OF_A_BATCH:
+            raise Outage("Batches keep outliving half of search.gc_deletes before they land. Raise it.")
+        entity, session = self._entity, self._session
+        expires_at = time.time() + self._deployment.config.search.gc_deletes / 2
+        raise_version(session, request.above)
+        with session.snapshot():
+            version = read_version(session)
+            rebuild = None if self._only_index else find_rebuild(session, entity.name)
+            # Read after the snapshot opened: if that shows no rebuild, any swap is already visible here.
+            index_name = self._only_index or self.live_index()
+            built = entity.build(session, request.ids)
+        if rebuild and rebuild.index_name == index_name:
+            rebuild = None
+        same_definition = rebuild is not None and rebuild.definition == entity.definition
+        return _Batch(request, built, version, expires_at, index_name, rebuild, same_definition)
+
+    def _send(self, batch: _Batch) -> tuple[Pushed, Pushed | None]:
+        def push(index_name: str, patience: int) -> Pushed:
+            # An expired batch is not sent; _conclude sees that it has expired and builds it again.
+            sources = batch.built.sources if time.time() < batch.expires_at else {}
+            return Push(self._deployment.search, index_name, sources, batch.version).run(patience)
+
+        pushed = push(batch.index_name, self._patience)
+        if batch.rebuild and batch.can_write_rebuild and not pushed.outage:
+            return pushed, push(batch.rebuild.index_name, 0)
+        return pushed, None
+
+    def _conclude(
+        self, batch: _Batch, pushed: Pushed, mirrored: Pushed | None, again: deque[_Request]
+    ) -> Outcome:
+        request, built = batch.request, batch.built
+        if time.time() >= batch.expires_at or not self._hand_over_to_rebuild(batch, mirrored):
+            again.append(_Request(request.ids, request.attempt + 1))
+            return Outcome()
+        failed = built.failed | pushed.rejected
+        # A stored version at or above ours is normally a later build, but a wrong clock or a restored backup
+        # leaves one too. So go above it once; whatever beats that was built since.
+        unproven = {}
+        for document_id, stored in pushed.conflicts.items():
+            if stored > _HIGHEST_VERSION_TO_FOLLOW:
+                failed[document_id] = f"another writer stored it under version {stored}; rebuild the index"
+            elif document_id not in request.outbid:
+                unproven[document_id] = stored
+        outcome, to_rebuild = Outcome(), []
+        for asked in request.ids:
+            stored_id = built.stored_ids.get(asked, asked)
+            if asked in pushed.unsent or stored_id in pushed.unsent:
+                continue
+            if reason := failed.get(stored_id) or failed.get(asked):
+                outcome.failed[asked] = reason
+            elif asked in unproven or stored_id in unproven:
+                to_rebuild.append(asked)
+            else:
+                outcome.done.append(asked)
+                outcome.deleted += built.sources[stored_id] is None
+        if to_rebuild:
+            outbid = request.outbid.union(unproven)
+            again.append(_Request(to_rebuild, request.attempt + 1, max(unproven.values()), outbid))
+        return outcome
+
+    def _hand_over_to_rebuild(self, batch: _Batch, mirrored: Pushed | None) -> bool:
+        """Leave the rebuild whatever did not reach its index. False if it ended before it could be told."""
+        if batch.rebuild is None:
+            return True
+        missed: list[Id] = list(batch.request.ids)
+        if mirrored:
+            missed = [*batch.built.failed, *mirrored.rejected, *mirrored.unsent, *mirrored.conflicts]
+        return not missed or leave_for_replay(self._session, batch.rebuild, missed)
