@@ -1,0 +1,63 @@
+"""Real servers for the whole run, and a fresh database and set of indexes for each test."""
+
+import os
+from contextlib import ExitStack
+
+import pytest
+
+from tests.support.project import Project
+from tests.support.shop import SHOP_CONFIG, SHOP_SQL
+from toolkit.harness.stack import Stack, local_database, local_search
+from toolkit.harness.stack.local_proxy import local_proxy
+
+
+def pytest_configure():
+    """No test may reach a server, or read a config, that the developer's shell points to."""
+    for variable in ("TOOLKIT_CONFIG", "TOOLKIT_DATABASE_URL", "TOOLKIT_SEARCH_URL"):
+        os.environ.pop(variable, None)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--database", default="auto", help="mariadb or mysql. Default: MariaDB if installed.")
+    parser.addoption("--search", default=None, help="The OpenSearch version: 2.19 or 3.5.")
+    parser.addoption("--seeds", default=None, help="The property tests' seeds, as FIRST-LAST.")
+
+
+@pytest.fixture(scope="session")
+def database_server(pytestconfig):
+    with local_database(pytestconfig.getoption("database")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def search_server(pytestconfig):
+    # A low request limit lets a test go past it cheaply.
+    with local_search(pytestconfig.getoption("search"), {"http.max_content_length": "8mb"}) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def stack(database_server, search_server):
+    with Stack("local", database_server, search_server, local_proxy) as started:
+        yield started
+
+
+@pytest.fixture
+def new_project(stack, tmp_path_factory):
+    with ExitStack() as cleanup:
+        yield lambda: cleanup.enter_context(Project(stack, tmp_path_factory.mktemp("project")))
+
+
+@pytest.fixture
+def project(new_project):
+    """An empty database, with no config yet."""
+    return new_project()
+
+
+@pytest.fixture
+def shop(project):
+    """The shop's tables and config, after `toolkit init`. Nothing is indexed yet."""
+    project.script(SHOP_SQL)
+    project.configure(SHOP_CONFIG)
+    project.init()
+    return project

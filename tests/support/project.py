@@ -1,0 +1,223 @@
+"""One user's world: a database, indexes, a directory with toolkit.toml, and the ways to run the toolkit."""
+
+import json
+import re
+import secrets
+import subprocess
+import sys
+from contextlib import ExitStack
+from decimal import Decimal
+
+import pymysql
+import urllib3
+from pymysql.constants import CLIENT
+
+from tests.support.waiting import wait_until
+from toolkit.config import load_config
+from toolkit.deployment import Deployment
+from toolkit.harness.stack import tethered
+from toolkit.operations.backfill import fill
+from toolkit.operations.setup import Setup
+from toolkit.poller.loop import Poller, PollOptions
+
+TOOLKIT = [sys.executable, "-m", "toolkit"]
+
+
+class Project:
+    def __init__(self, stack, directory):
+        self.stack = stack
+        self.directory = directory
+        self.config_path = directory / "toolkit.toml"
+        self.name = f"t{secrets.token_hex(5)}"
+        self.database_url = stack.database.url(self.name)
+        self.search_url = stack.search.url
+        self._cleanup = ExitStack()
+        self._http = self._cleanup.enter_context(urllib3.PoolManager(retries=False))
+        stack.database.create_database(self.name)
+        self._cleanup.callback(stack.database.drop_database, self.name)
+        self._cleanup.callback(self.http, "DELETE", f"/{self.name}*?expand_wildcards=all")
+        self.connection = self.connect(autocommit=True)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self._cleanup.close()
+
+    def configure(self, entities, *, poller="", search="", database="", top=""):
+        """Write toolkit.toml. In `entities`, "$products" becomes an index name of this project's own."""
+        self.config_path.write_text(
+            f'{top}\n[database]\nurl = "{self.database_url}"\n{database}\n'
+            f'[search]\nurl = "{self.search_url}"\n{search}\n[poller]\n{poller}\n'
+            + re.sub(r'index = "\$', f'index = "{self.name}_', entities)
+        )
+
+    def write(self, name, text):
+        (self.directory / name).write_text(text)
+
+    def link_search(self):
+        """A breakable link, which the next `configure` uses."""
+        link = self._cleanup.enter_context(self.stack.link(self.stack.search))
+        self.search_url = self.stack.search.through(link).url
+        return link
+
+    def link_database(self):
+        link = self._cleanup.enter_context(self.stack.link(self.stack.database))
+        self.database_url = self.stack.database.through(link).url(self.name)
+        return link
+
+    def create_user(self, privileges, password="secret"):
+        """A database user with these privileges on this database alone."""
+        self.sql(f"CREATE USER {self.name}@'%%' IDENTIFIED BY %s", [password])
+        self._cleanup.callback(self.sql, f"DROP USER {self.name}@'%'")
+        self.sql(f"GRANT {privileges} ON {self.name}.* TO {self.name}@'%'")
+        return self.name
+
+    # The database
+
+    def connect(self, autocommit=False, **options):
+        server = self.stack.database
+        connection = pymysql.connect(
+            host=server.host,
+            port=server.port,
+            user=server.user,
+            password=server.password,
+            database=self.name,
+            autocommit=autocommit,
+            client_flag=CLIENT.MULTI_STATEMENTS,
+            ssl_disabled=True,
+            **options,
+        )
+        self._cleanup.callback(lambda: connection.open and connection.close())
+        return connection
+
+    def sql(self, statement, parameters=None, *, on=None):
+        with (on or self.connection).cursor() as cursor:
+            cursor.execute(statement, parameters)
+            return list(cursor.fetchall())
+
+    def value(self, statement, parameters=None):
+        return self.sql(statement, parameters)[0][0]
+
+    def script(self, statements):
+        with self.connection.cursor() as cursor:
+            cursor.execute(statements.strip())
+            while cursor.nextset():
+                pass
+
+    def signal(self, entity_type, ids=(), event_type="direct_change", metadata=None, *, on=None):
+        """Add an outbox row with a plain INSERT, as any application would. Returns its id."""
+        with (on or self.connection).cursor() as cursor:
+            cursor.execute(
+                "INSERT INTO reindex_outbox (entity_type, entity_ids, event_type, metadata) "
+                "VALUES (%s, %s, %s, %s)",
+                (entity_type, json.dumps(ids), event_type, metadata and json.dumps(metadata)),
+            )
+            return cursor.lastrowid
+
+    def cascade(self, entity_type, table, entity_id, op="update"):
+        return self.signal(entity_type, [], f"cascade_{table}", {"entity_id": entity_id, "op": op})
+
+    def outbox(self, condition="TRUE"):
+        with self.connection.cursor(pymysql.cursors.DictCursor) as cursor:
+            cursor.execute(f"SELECT * FROM reindex_outbox WHERE {condition} ORDER BY id")
+            return [
+                row | {column: json.loads(row[column] or "null") for column in ("entity_ids", "metadata")}
+                for row in cursor.fetchall()
+            ]
+
+    def row(self, row_id):
+        return self.outbox(f"id = {row_id}")[0]
+
+    def wait_for_status(self, row_id, status):
+        wait_until(lambda: self.row(row_id)["status"] == status, f"row {row_id} to be {status}")
+
+    # The engine
+
+    def http(self, method, path, body=None):
+        reply = self._http.request(method, self.stack.search.url + path, json=body)
+        return json.loads(reply.data, parse_float=Decimal)
+
+    def index(self, name):
+        return f"{self.name}_{name}"
+
+    def document(self, index, document_id):
+        return self.http("GET", f"/{self.index(index)}/_doc/{document_id}").get("_source")
+
+    def documents(self, index):
+        """Every document, by its _id."""
+        self.http("POST", f"/{self.index(index)}/_refresh")
+        reply = self.http("GET", f"/{self.index(index)}/_search?size=5000&scroll=1m")
+        found = {}
+        while hits := reply["hits"]["hits"]:
+            found |= {hit["_id"]: hit["_source"] for hit in hits}
+            reply = self.http("POST", "/_search/scroll", {"scroll": "1m", "scroll_id": reply["_scroll_id"]})
+        self.http("DELETE", "/_search/scroll", {"scroll_id": reply["_scroll_id"]})
+        return found
+
+    def change_settings(self, index, settings):
+        assert self.http("PUT", f"/{self.index(index)}/_settings", settings)["acknowledged"]
+
+    # The toolkit as a process
+
+    def run(self, *arguments, expect=0, **options):
+        done = subprocess.run(
+            [*TOOLKIT, *map(str, arguments)], cwd=self.directory, capture_output=True, text=True, **options
+        )
+        assert "Traceback" not in done.stderr and "fault in the toolkit" not in done.stderr, done.stderr
+        assert expect is None or done.returncode == expect, done.stdout + done.stderr
+        return done
+
+    def run_json(self, *arguments, expect=0):
+        return json.loads(self.run(*arguments, "--json", expect=expect).stdout)
+
+    def start(self, *arguments, **options):
+        """A process that ends with the test. Its `log()` is what it has printed."""
+        log_path = self.directory / f"{secrets.token_hex(4)}.log"
+        with log_path.open("w") as log:
+            process = self._cleanup.enter_context(
+                tethered(
+                    [*TOOLKIT, *map(str, arguments)], cwd=self.directory, stdout=log, stderr=log, **options
+                )
+            )
+        process.log = log_path.read_text
+        return process
+
+    def start_poller(self, *arguments):
+        poller = self.start("poll", *arguments)
+        wait_until(lambda: "Polling" in poller.log() or poller.poll() is not None, "the poller to start")
+        assert poller.poll() is None, poller.log()
+        return poller
+
+    # The toolkit in this process, which is much quicker
+
+    def deployment(self):
+        deployment = Deployment(load_config(self.config_path))
+        self._cleanup.callback(deployment.search.close)
+        return deployment
+
+    def session(self):
+        return self._cleanup.enter_context(self.deployment().database.connect())
+
+    def init(self, **options):
+        deployment = self.deployment()
+        with deployment.database.connect() as session:
+            return list(Setup(deployment, session, **options).apply())
+
+    def backfill(self):
+        deployment = self.deployment()
+        with deployment.database.connect() as session:
+            return {
+                each.name: fill(deployment, session, each) for each in deployment.registry.entities(session)
+            }
+
+    def drain(self):
+        return self._poll(PollOptions(drain=True))
+
+    def cycle(self, batch=None):
+        return self._poll(PollOptions(batch=batch, max_cycles=1))
+
+    def _poll(self, options):
+        poller = Poller(self.deployment(), options)
+        poller.run()
+        return poller.tally

@@ -1,0 +1,57 @@
+"""The command line. Each module in commands/ is one command: it parses, calls and renders.
+
+Those modules import the rest of the toolkit inside their functions, so that `--help` is quick.
+"""
+
+import os
+import sys
+from importlib import import_module
+from pkgutil import iter_modules
+
+import typer
+
+from toolkit.cli import commands
+from toolkit.errors import ToolkitError, describe
+from toolkit.terminal import plain
+
+
+def make_app(asked: str | None = None) -> typer.Typer:
+    """With only the command that was asked for, if there is such a command."""
+    app = typer.Typer(
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    )
+    app.callback()(_root)
+    names = [module.name for module in iter_modules(commands.__path__)]
+    for name in [asked] if asked in names else names:
+        app.command(name)(import_module(f"{commands.__name__}.{name}").command)
+    return app
+
+
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        print("toolkit", version("reindex-toolkit"))
+        raise typer.Exit
+
+
+def _root(
+    version: bool = typer.Option(False, "--version", callback=_show_version, help="Show the version."),
+) -> None:
+    """Keep OpenSearch equal to a MariaDB or MySQL database, and prove it."""
+
+
+def main() -> None:
+    try:
+        make_app(next(iter(sys.argv[1:]), None))(prog_name="toolkit")
+    except Exception as error:
+        if os.environ.get("TOOLKIT_DEBUG"):
+            raise
+        is_expected = isinstance(error, ToolkitError)
+        advice = "" if is_expected else "\nThis is a fault in the toolkit. TOOLKIT_DEBUG=1 shows where."
+        print(f"Error: {plain(describe(error))}{advice}", file=sys.stderr)
+        sys.exit(getattr(error, "exit_code", ToolkitError.exit_code))

@@ -1,0 +1,37 @@
+from functools import partial
+
+import typer
+
+from toolkit.cli.options import ConfigOption, EntitiesOption, JsonOption, WorkersOption, open_deployment
+from toolkit.cli.output import print_failures, print_json, progress_bar, say
+from toolkit.terminal import counted
+
+
+def command(
+    entity: EntitiesOption = None,
+    workers: WorkersOption = 1,
+    config: ConfigOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Index every row, with or without a running poller."""
+    from toolkit.operations.backfill import fill
+
+    deployment = open_deployment(config)
+    names = deployment.config.entity_names(entity)
+    reports = {}
+    with deployment.database.connect() as session:
+        for each in deployment.registry.entities(session, names):
+            with progress_bar(each.name, partial(each.count, session)) as advance:
+                report = reports[each.name] = fill(
+                    deployment, session, each, workers=workers, advance=advance
+                )
+            if not as_json:
+                failed = f" {report.failed:,} could not be indexed:" if report.failed else ""
+                say(
+                    f"{each.name}: indexed {counted(report.indexed, 'document')} in {report.seconds:.1f}s.{failed}"
+                )
+                print_failures(report.failures, report.failed)
+    if as_json:
+        print_json({"entities": reports})
+    if any(report.failed for report in reports.values()):
+        raise typer.Exit(1)

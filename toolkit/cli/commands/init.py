@@ -1,0 +1,45 @@
+from typing import Annotated
+
+import typer
+
+from toolkit.cli.options import ConfigOption, JsonOption, open_deployment
+from toolkit.cli.output import note, print_json, say
+from toolkit.errors import ConfigError
+
+
+def command(
+    triggers: Annotated[
+        bool, typer.Option("--triggers", help="Also create or update the triggers that capture every write.")
+    ] = False,
+    drop_triggers: Annotated[
+        bool, typer.Option("--drop-triggers", help="Remove the toolkit's triggers, and do nothing else.")
+    ] = False,
+    sql: Annotated[bool, typer.Option("--sql", help="Print the DDL and change nothing.")] = False,
+    config: ConfigOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Create the tables, indexes, aliases and triggers that are missing."""
+    from toolkit.database.ddl import DDL_TIMEOUT
+    from toolkit.operations.setup import Setup
+
+    if triggers and drop_triggers:
+        raise ConfigError("Choose one of --triggers and --drop-triggers.")
+    deployment = open_deployment(config)
+    with deployment.database.connect(DDL_TIMEOUT) as session:
+        setup = Setup(deployment, session, triggers=triggers, drop_triggers=drop_triggers)
+        if sql:
+            print_json({"statements": setup.statements()}) if as_json else print(setup.script())
+            return
+        changes = []
+        for change in setup.apply():
+            changes.append(change)
+            if not as_json:
+                say(change)
+        warnings = setup.warnings()
+    if as_json:
+        print_json({"changes": changes, "warnings": warnings})
+        return
+    if not changes:
+        say("Nothing to do.")
+    for warning in warnings:
+        note(warning)

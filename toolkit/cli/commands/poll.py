@@ -1,0 +1,41 @@
+from typing import Annotated
+
+import typer
+
+from toolkit.cli.options import ConfigOption, JsonOption, open_deployment
+from toolkit.cli.output import print_json, say
+from toolkit.terminal import counted
+
+
+def command(
+    config: ConfigOption = None,
+    once: Annotated[bool, typer.Option("--once", help="Run one cycle.")] = False,
+    max_cycles: Annotated[int | None, typer.Option(min=1, help="Stop after this many cycles.")] = None,
+    drain: Annotated[bool, typer.Option("--drain", help="Stop when no row is ready.")] = False,
+    batch: Annotated[
+        int | None, typer.Option(min=1, max=100_000, help="Outbox rows a cycle. Default: poller.batch.")
+    ] = None,
+    standby: Annotated[
+        bool, typer.Option("--standby", help="Wait for the lock if another poller has it.")
+    ] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Apply queued changes to the index until stopped."""
+    from toolkit.cli.logs import start_logging
+    from toolkit.poller.loop import Poller, PollOptions
+
+    start_logging()
+    options = PollOptions(batch, 1 if once else max_cycles, drain, standby)
+    poller = Poller(open_deployment(config), options)
+    poller.run()
+    tally = poller.tally
+    if as_json:
+        print_json(tally)
+    else:
+        say(
+            f"Indexed {counted(tally.documents_indexed, 'document')} and deleted {tally.documents_deleted:,}. "
+            f"Outbox rows: {tally.rows_done:,} done, {tally.rows_expanded:,} expanded, "
+            f"{tally.rows_retrying:,} to retry, {tally.rows_parked:,} parked."
+        )
+    if poller.ended_with_problems:
+        raise typer.Exit(1)

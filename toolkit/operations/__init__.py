@@ -1,0 +1,1 @@
+"""What operators do: set up, fill, rebuild, compare and look."""
