@@ -10,7 +10,7 @@ from toolkit.errors import ToolkitError
 START_SECONDS = 180
 PROBE_INTERVAL_SECONDS = 0.03
 TELLING = re.compile(r"error|exception|fatal|caused by|unrecognized|invalid|cannot|could not", re.IGNORECASE)
-NOISE = re.compile(r"^\s+at |^\s+\.\.\. |\[Note\]|\bINFO\b|Aborting$")
+NOISE = re.compile(r"^\s+at |^\s+\.\.\. |\[(Note|Warning)\]|\bINFO\b|Aborting$")
 
 Ready = TypeVar("Ready")
 
