@@ -1,0 +1,89 @@
+"""Put each document together by itself, from rows that the server matched and ordered."""
+
+import json
+from decimal import Decimal
+from functools import cache
+from typing import Any
+
+import msgspec
+import pymysql
+import sqlalchemy
+
+from toolkit.config import Config
+from toolkit.harness.checker.reading import Record, read_linked, read_parents, read_related, read_roots
+from toolkit.harness.checker.schema import reflect
+from toolkit.harness.checker.shape import Part, shape_of
+from toolkit.harness.checker.values import shown
+from toolkit.harness.usercode import load_reference
+
+Document = dict[str, Any]
+
+
+def expected_documents(
+    config: Config, entity_name: str, connection: "pymysql.Connection[Any]"
+) -> dict[str, Document]:
+    """By _id, as JSON reads back with parse_float=Decimal. Call it while nothing writes, or in a snapshot."""
+    entity = config.entity[entity_name]
+    root = shape_of(entity, reflect(connection))
+    records = {record.values[root.table.primary_key[0]]: record for record in read_roots(connection, root)}
+    if entity.builder:
+        documents = _call_builder(
+            load_reference(entity.builder, config.base_dir)(), connection, list(records)
+        )
+    else:
+        assembler = _Assembler(connection)
+        documents = {key: assembler.item(root, record) for key, record in records.items()}
+    if entity.transform:
+        transform = load_reference(entity.transform, config.base_dir)
+        documents = {key: transform(document) for key, document in documents.items()}
+    as_json = msgspec.json.Encoder(decimal_format="number").encode(list(documents.values()))
+    return dict(zip(map(str, documents), json.loads(as_json, parse_float=Decimal), strict=True))
+
+
+def _call_builder(builder: Any, connection: "pymysql.Connection[Any]", ids: list[Any]) -> dict[Any, Document]:
+    engine = sqlalchemy.create_engine(
+        "mysql+pymysql://", creator=lambda: connection, poolclass=sqlalchemy.StaticPool
+    )
+    with engine.connect() as wrapped:
+        built = builder.build(wrapped, ids) if ids else {}
+    return {key: document for key, document in built.items() if document is not None}
+
+
+class _Assembler:
+    def __init__(self, connection: "pymysql.Connection[Any]") -> None:
+        self._related = cache(lambda above, part: read_related(connection, above.table, part))
+        self._linked = cache(lambda above, part: read_linked(connection, above.table, part, part.target))
+        self._parents = cache(lambda part: read_parents(connection, part))
+
+    def item(self, part: Part, record: Record) -> Document:
+        item = _fields(part, record)
+        for name, relation in part.relations.items():
+            item[name] = self._relation(part, relation, record)
+        if part.upward:
+            item["ancestors"] = [_fields(part, ancestor) for ancestor in self._ancestors(part, record)]
+        return item
+
+    def _relation(self, above: Part, part: Part, record: Record) -> list[Document] | Document | None:
+        spelling, limit = record.spelling(part.on), None if part.many else 1
+        if part.target is None:
+            items = [self.item(part, row) for row in self._related(above, part).get(spelling, [])[:limit]]
+        else:
+            items = [
+                self.item(part.target, target)
+                | ({"link": self.item(part, link)} if part.config.fields or part.relations else {})
+                for link, target in self._linked(above, part).get(spelling, [])[:limit]
+            ]
+        return items if part.many else next(iter(items), None)
+
+    def _ancestors(self, part: Part, record: Record) -> list[Record]:
+        line = [record]
+        while parents := self._parents(part).get(line[0].spelling(part.upward)):
+            own_key = part.upward.values()
+            if any(parents[0].spelling(own_key) == seen.spelling(own_key) for seen in line):
+                break
+            line.insert(0, parents[0])
+        return line[:-1]
+
+
+def _fields(part: Part, record: Record) -> Document:
+    return {name: shown(part.table.columns[name], record.values[name]) for name in part.config.fields}

@@ -1,0 +1,102 @@
+"""The checker's own reading of the tables, from information_schema."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import pymysql
+from pymysql.cursors import Cursor
+
+
+def query(connection: "pymysql.Connection[Any]", sql: str, parameters: Any = None) -> Sequence[Any]:
+    with Cursor(connection) as cursor:
+        cursor.execute(sql, parameters)
+        return cursor.fetchall()
+
+
+def quoted(name: str) -> str:
+    return f"`{name.replace('`', '``')}`"
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    type: str
+    declaration: str
+    charset: str | None
+    collation: str | None
+    length: int | None
+    nullable: bool
+    generated: bool
+    auto_increment: bool
+
+
+@dataclass
+class ForeignKey:
+    referenced_table: str
+    pairs: dict[str, str] = field(default_factory=dict)
+    """Referring column to referenced column."""
+
+
+@dataclass(eq=False)
+class Table:
+    name: str
+    columns: dict[str, Column] = field(default_factory=dict)
+    unique_keys: dict[str, list[str]] = field(default_factory=dict)
+    foreign_keys: dict[str, ForeignKey] = field(default_factory=dict)
+
+    @property
+    def primary_key(self) -> list[str]:
+        return self.unique_keys.get("PRIMARY", [])
+
+
+def reflect(connection: "pymysql.Connection[Any]") -> dict[str, Table]:
+    tables: dict[str, Table] = {}
+    json_columns = _mariadb_json_columns(connection)
+    for table, name, kind, declaration, charset, collation, length, nullable, extra in query(
+        connection,
+        "SELECT table_name, column_name, data_type, column_type, character_set_name, collation_name, "
+        "character_maximum_length, is_nullable, extra FROM information_schema.columns "
+        "WHERE table_schema = DATABASE() ORDER BY table_name, ordinal_position",
+    ):
+        tables.setdefault(table, Table(table)).columns[name] = Column(
+            name=name,
+            type="json" if (table, name) in json_columns and collation else kind,
+            declaration=declaration,
+            charset=charset,
+            collation=collation,
+            length=length,
+            nullable=nullable == "YES",
+            generated=" GENERATED" in extra,
+            auto_increment="auto_increment" in extra,
+        )
+    for table, constraint, column, referenced_table, referenced_column in query(
+        connection,
+        "SELECT table_name, constraint_name, column_name, referenced_table_name, referenced_column_name "
+        "FROM information_schema.key_column_usage WHERE table_schema = DATABASE() "
+        "AND COALESCE(referenced_table_schema, DATABASE()) = DATABASE() "
+        "ORDER BY table_name, constraint_name, ordinal_position",
+    ):
+        if referenced_table:
+            key = tables[table].foreign_keys.setdefault(constraint, ForeignKey(referenced_table))
+            key.pairs[column] = referenced_column
+        elif column in tables[table].columns:
+            tables[table].unique_keys.setdefault(constraint, []).append(column)
+    return tables
+
+
+def _mariadb_json_columns(connection: "pymysql.Connection[Any]") -> set[tuple[str, str]]:
+    """MariaDB declares them as text with a check."""
+    if "MariaDB" not in query(connection, "SELECT VERSION()")[0][0]:
+        return set()
+    checks = query(
+        connection,
+        "SELECT table_name, check_clause FROM information_schema.check_constraints "
+        "WHERE constraint_schema = DATABASE()",
+    )
+    return {
+        (table, match[1].replace("``", "`"))
+        for table, clause in checks
+        if (match := re.fullmatch(r"json_valid\(`((?:[^`]|``)+)`\)", clause))
+    }
