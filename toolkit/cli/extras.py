@@ -1,0 +1,18 @@
+"""Commands whose dependencies are not part of a plain install."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from toolkit.errors import ToolkitError
+
+
+@contextmanager
+def needs_harness(command: str) -> Iterator[None]:
+    """Wrap the whole command in this: the harness imports some of its dependencies only when it uses them."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise ToolkitError(
+            f"`toolkit {command}` needs the harness extra ({error.name} is missing). "
+            "Install it with: pip install 'reindex-toolkit[harness]'"
+        ) from None
