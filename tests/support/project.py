@@ -15,6 +15,7 @@ from pymysql.constants import CLIENT
 from tests.support.waiting import wait_until
 from toolkit.config import load_config
 from toolkit.deployment import Deployment
+from toolkit.harness.checker import expected_documents
 from toolkit.harness.stack import tethered
 from toolkit.operations.backfill import fill
 from toolkit.operations.setup import Setup
@@ -105,6 +106,12 @@ class Project:
             while cursor.nextset():
                 pass
 
+    def connections_in_state(self, pattern):
+        return self.value(
+            "SELECT COUNT(*) FROM information_schema.PROCESSLIST WHERE DB = DATABASE() AND STATE LIKE %s",
+            [pattern],
+        )
+
     def signal(self, entity_type, ids=(), event_type="direct_change", metadata=None, *, on=None):
         """Add an outbox row with a plain INSERT, as any application would. Returns its id."""
         with (on or self.connection).cursor() as cursor:
@@ -154,6 +161,13 @@ class Project:
             reply = self.http("POST", "/_search/scroll", {"scroll": "1m", "scroll_id": reply["_scroll_id"]})
         self.http("DELETE", "/_search/scroll", {"scroll_id": reply["_scroll_id"]})
         return found
+
+    def assert_in_step(self):
+        """Every index equals what the naive checker makes of the database."""
+        config = load_config(self.config_path)
+        for name, entity in config.entity.items():
+            indexed = self.documents(entity.index.removeprefix(f"{self.name}_"))
+            assert indexed == expected_documents(config, name, self.connect(autocommit=True)), name
 
     def change_settings(self, index, settings):
         assert self.http("PUT", f"/{self.index(index)}/_settings", settings)["acknowledged"]

@@ -175,7 +175,7 @@ class _Body:
         to_fetch = [column for column in self._plan.columns_needed(change) if column not in known]
         variables = {column: f"reindex_{number}_{place}" for place, column in enumerate(to_fetch)}
         visit = self._changed_row(
-            change, known | variables, {} if change.columns is None else assigned, trail
+            change, known | _read(variables), {} if change.columns is None else assigned, trail
         )
         if not visit:
             return []
@@ -227,7 +227,7 @@ class _Body:
                 f"SUBSTRING_INDEX(SUBSTRING_INDEX(reindex_next, ',', {place}), ',', -1)) USING utf8mb4);"
                 for place, (column, name) in enumerate(key.items(), start=2)
             ]
-            visit = _block([*declarations, *self._follow(action, key, {}, _Trail())])
+            visit = _block([*declarations, *self._follow(action, _read(key), {}, _Trail())])
             branches += _if(f"reindex_next LIKE '{number},%'", visit)
         if not branches:
             return []
@@ -259,6 +259,11 @@ def _referring_rows(action: Action, key: Image) -> str:
 def _variable_type(column: Column) -> str:
     """Wider than the column, so that widening the column later cannot overflow it."""
     return "DECIMAL(20)" if column.is_whole_number else "LONGTEXT CHARACTER SET utf8mb4"
+
+
+def _read(variables: Mapping[Column, str]) -> dict[Column, str]:
+    """MariaDB puts a bare variable into JSON as a string, whatever its type."""
+    return {column: f"{name} + 0" if column.is_whole_number else name for column, name in variables.items()}
 
 
 def _any_differs(columns: Iterable[Column]) -> str:

@@ -22,6 +22,7 @@ CRASHES_BEFORE_ISOLATION = 2
 _DIRECT_IDS_PER_CLAIM = 20_000
 _BACKGROUND_SHARE = 10
 _FIRST_PAGE = 24
+_RETRIES_PER_LANE = 200
 
 
 class Lane(NamedTuple):
@@ -35,6 +36,22 @@ class Lane(NamedTuple):
             f"status = 'pending' AND entity_type = {literal(self.entity_type)} "
             f"AND event_type = {literal(self.event_type)}"
         )
+
+
+def outbox_by_lane(is_indexed: bool) -> str:
+    return "reindex_outbox" + (f" FORCE INDEX ({LANE_INDEX})" if is_indexed else "")
+
+
+def lanes_of(session: Session, outbox: str, status: str = "pending") -> Iterator[Lane]:
+    """Hops from the head of one lane to the head of the next."""
+    after = "TRUE"
+    while rows := session.rows(
+        f"SELECT entity_type, event_type, id FROM {outbox} WHERE status = '{status}' AND ({after}) "
+        "ORDER BY entity_type, event_type, retry_after, id LIMIT 1"
+    ):
+        yield (lane := Lane(*rows[0]))
+        entity_type, event_type = literal(lane.entity_type), literal(lane.event_type)
+        after = f"entity_type > {entity_type} OR (entity_type = {entity_type} AND event_type > {event_type})"
 
 
 @dataclass
@@ -59,11 +76,11 @@ class Claimer:
         self._cascade_ids = cascade_ids
         self._turn = 0
         self.is_indexed = has_lane_index(session)
-        self._outbox = "reindex_outbox" + (f" FORCE INDEX ({LANE_INDEX})" if self.is_indexed else "")
+        self._outbox = outbox_by_lane(self.is_indexed)
 
     def claim(self, is_wanted: Callable[[str], bool] = lambda entity_type: True) -> list[OutboxRow]:
         """Rows now `processing`, direct edits first. The claim is committed on return."""
-        lanes = [lane for lane in self._lanes() if is_wanted(lane.entity_type)]
+        lanes = [lane for lane in lanes_of(self._session, self._outbox) if is_wanted(lane.entity_type)]
         if not lanes:
             return []
         self._turn += 1
@@ -97,23 +114,10 @@ class Claimer:
             return others
         return [min(suspects, key=lambda row: crashes_noted(row.error))]
 
-    def _lanes(self) -> Iterator[Lane]:
-        """Hops from the head of one lane to the head of the next."""
-        after = "TRUE"
-        while rows := self._session.rows(
-            f"SELECT entity_type, event_type, id FROM {self._outbox} WHERE status = 'pending' AND ({after}) "
-            "ORDER BY entity_type, event_type, retry_after, id LIMIT 1"
-        ):
-            yield (lane := Lane(*rows[0]))
-            entity_type, event_type = literal(lane.entity_type), literal(lane.event_type)
-            after = (
-                f"entity_type > {entity_type} OR (entity_type = {entity_type} AND event_type > {event_type})"
-            )
-
     def _fresh(self, lane: Lane) -> Iterator[OutboxRow]:
         after, size = 0, min(_FIRST_PAGE, self._batch)
         while True:
-            page = self._lock(f"{lane.condition} AND retry_after IS NULL AND id > {after}", size)
+            page = self._lock(f"{lane.condition} AND retry_after IS NULL AND id > {after}", "id", size)
             yield from page
             if len(page) < size:
                 return
@@ -121,12 +125,14 @@ class Claimer:
             after, size = page[-1].id, size if has_long_rows else min(size * 7, self._batch)
 
     def _due(self, lane: Lane) -> Iterator[OutboxRow]:
-        yield from self._lock(f"{lane.condition} AND retry_after <= NOW()", min(self._batch, 200))
+        due = f"{lane.condition} AND retry_after <= NOW()"
+        yield from self._lock(due, "retry_after, id", min(self._batch, _RETRIES_PER_LANE))
 
-    def _lock(self, condition: str, limit: int) -> list[OutboxRow]:
+    def _lock(self, condition: str, order: str, limit: int) -> list[OutboxRow]:
+        """Naming a column in `order` that `condition` holds to NULL would make the server sort the lane."""
         rows = self._session.rows(
             f"SELECT {ROW_COLUMNS} FROM {self._outbox} WHERE {condition} "
-            f"ORDER BY retry_after, id LIMIT {limit} FOR UPDATE SKIP LOCKED"
+            f"ORDER BY {order} LIMIT {limit} FOR UPDATE SKIP LOCKED"
         )
         return list(map(OutboxRow._make, rows))
 

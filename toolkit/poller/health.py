@@ -67,9 +67,8 @@ class Health:
             log.log(level, "Waiting for %s: %s", name, error)
         trouble.error = error
         trouble.failures = 1 if made_headway else trouble.failures + 1
-        trouble.retry_at = (
-            math.inf if is_final else now + backoff_seconds(trouble.failures, self._max_backoff)
-        )
+        wait = 0 if is_new else backoff_seconds(trouble.failures, self._max_backoff)
+        trouble.retry_at = math.inf if is_final else now + wait
 
     def recovered(self, name: str) -> None:
         if trouble := self._troubles.pop(name, None):

@@ -1,0 +1,147 @@
+"""Seeded random schemas, document trees over them, and writes to them."""
+
+from dataclasses import dataclass, field
+
+import tomli_w
+
+KEYS = range(1, 9)
+TEXTS = ["NULL", "'a'", "'A'", "'A '", "''", "'á'", "'😀'", "'😁'"]
+ACTIONS = ["CASCADE", "CASCADE", "SET NULL", "RESTRICT"]
+
+
+@dataclass
+class Table:
+    name: str
+    has_text_key: bool = False
+    is_junction: bool = False
+    links: dict[str, "Table"] = field(default_factory=dict)
+    """Each column that refers to a table. Most are real foreign keys."""
+
+    @property
+    def key_type(self):
+        return "VARCHAR(8)" if self.has_text_key else "INT"
+
+    def some_key(self, random):
+        number = random.choice(KEYS)
+        return f"'{random.choice('kkkK')}{number}'" if self.has_text_key else str(number)
+
+    def some_values(self, random):
+        values = {} if self.is_junction else {"id": self.some_key(random)}
+        values |= {"label": random.choice(TEXTS), "place": str(random.randrange(3))}
+        values |= {"shown": random.choice("1110"), "unread": str(random.randrange(99))}
+        return values | {
+            column: "NULL" if random.random() < 0.15 else target.some_key(random)
+            for column, target in self.links.items()
+        }
+
+
+def random_tables(random):
+    tables = [
+        Table(f"t{number}", has_text_key=random.random() < 0.25) for number in range(random.randint(3, 5))
+    ]
+    for table in tables:
+        # Any table may refer to any other, so chains, diamonds, self-references and cycles all occur.
+        table.links = {f"link{number}": random.choice(tables) for number in range(random.randint(1, 2))}
+    junctions = [
+        Table(
+            f"j{number}",
+            is_junction=True,
+            links={"near": random.choice(tables), "far": random.choice(tables)},
+        )
+        for number in range(random.randint(1, 2))
+    ]
+    return tables + junctions
+
+
+def schema_script(random, tables):
+    """The tables, filled with rows whose links all hold."""
+    statements = ["SET foreign_key_checks = 0"]
+    for table in tables:
+        columns = [] if table.is_junction else [f"id {table.key_type} PRIMARY KEY"]
+        columns += ["label VARCHAR(8)", "place INT", "shown BOOL", "unread INT"]
+        for column, target in table.links.items():
+            columns += [f"{column} {target.key_type}", f"KEY ({column})"]
+            if random.random() < 0.8:
+                rules = f"ON DELETE {random.choice(ACTIONS)} ON UPDATE {random.choice(ACTIONS)}"
+                columns.append(f"FOREIGN KEY ({column}) REFERENCES {target.name} (id) {rules}")
+        statements.append(f"CREATE TABLE {table.name} ({', '.join(columns)})")
+    return ";\n".join([*statements, "SET foreign_key_checks = 1"])
+
+
+def refill_script(random, tables):
+    """Put back every key that is absent, since cascading deletes soon empty the tables."""
+    statements = []
+    for table in tables:
+        rows = [table.some_values(random) for _ in (range(3) if table.is_junction else KEYS)]
+        for row, number in zip(rows, KEYS, strict=False):
+            row |= {} if table.is_junction else {"id": f"'k{number}'" if table.has_text_key else str(number)}
+        values = ", ".join(f"({', '.join(row.values())})" for row in rows)
+        statements.append(f"INSERT IGNORE INTO {table.name} ({', '.join(rows[0])}) VALUES {values}")
+    return ";\n".join(
+        ["SET foreign_key_checks = 0", "BEGIN", *statements, "COMMIT", "SET foreign_key_checks = 1"]
+    )
+
+
+def random_config(random, tables):
+    roots = [table for table in tables if not table.is_junction]
+    entities = {}
+    for number in range(random.randint(1, 2)):
+        tree = _node(random, tables, random.choice(roots), depth=3)
+        entities[f"e{number}"] = tree | {"index": f"$e{number}", "fields": ["id", "label"]}
+    return tomli_w.dumps({"entity": entities})
+
+
+def _node(random, tables, table, depth):
+    node = {"table": table.name, "fields": random.sample(["label", "place"], random.randint(1, 2))}
+    if random.random() < 0.3:
+        node["where"] = "shown = 1"
+    parents = [column for column, target in table.links.items() if target is table]
+    if parents and random.random() < 0.6:
+        node["ancestors"] = random.choice(parents)
+    edges = [(target, {column: "id"}) for column, target in table.links.items()]
+    edges += [
+        (other, {"id": column}) for other in tables for column, to in other.links.items() if to is table
+    ]
+    for number, (other, on) in enumerate(
+        random.sample(edges, min(len(edges), random.randint(depth // 2, depth)))
+    ):
+        kind = "many" if "id" in on and random.random() < 0.8 else "one"
+        if other.is_junction:
+            relation = _through(random, tables, other, on, depth - 1)
+        else:
+            relation = _node(random, tables, other, depth - 1) | {"on": on}
+        if random.random() < 0.4:
+            relation["order_by"] = random.choice(["place", "place desc"])
+        node.setdefault(kind, {})[f"r{number}"] = relation
+    return node
+
+
+def _through(random, tables, junction, on, depth):
+    far = "far" if on["id"] == "near" else "near"
+    through = {"table": junction.name, "parent": on, "child": {far: "id"}}
+    for key, value in (("where", "shown = 1"), ("fields", ["label"]), ("order_by", "place")):
+        if random.random() < 0.4:
+            through[key] = value
+    return _node(random, tables, junction.links[far], depth) | {"through": through}
+
+
+def random_write(random, tables):
+    table = random.choice(tables)
+    values = table.some_values(random)
+    column = random.choice(list(values))
+    picked = random.choice(list(table.links) if table.is_junction else ["id", "id", "id", *table.links])
+    some_rows = f"{picked} = {table.links.get(picked, table).some_key(random)}"
+    row = f"{table.name} ({', '.join(values)}) VALUES ({', '.join(values.values())})"
+    statements = [
+        f"INSERT INTO {row}",
+        f"REPLACE INTO {row}",
+        f"INSERT INTO {row} ON DUPLICATE KEY UPDATE {column} = {values[column]}",
+        *[f"UPDATE {table.name} SET {column} = {values[column]} WHERE {some_rows}"] * 4,
+        *[f"DELETE FROM {table.name} WHERE {some_rows}"] * 2,
+    ]
+    if not table.is_junction:
+        other_key = (
+            "IF(id LIKE 'k1%', UPPER(id), CONCAT(LEFT(id, 2), 'x'))" if table.has_text_key else "id + 100"
+        )
+        statements.append(f"UPDATE {table.name} SET id = {other_key} WHERE id = {table.some_key(random)}")
+    return random.choice(statements)

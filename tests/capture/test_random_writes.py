@@ -1,0 +1,96 @@
+"""Whatever the schema, the tree and the writes, triggers and the poller leave the index right."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext
+from random import Random
+
+import pymysql
+
+from tests.capture.random_world import (
+    random_config,
+    random_tables,
+    random_write,
+    refill_script,
+    schema_script,
+)
+from tests.support.waiting import wait_until
+from toolkit.poller.loop import Poller, PollOptions
+from toolkit.poller.stopping import StopRequest
+
+# Few writes between checks, or a later rebuild of the same document would hide a missed signal.
+ROUNDS = 8
+WRITES_PER_TRANSACTION = 2
+ISOLATION_LEVELS = ["READ COMMITTED", "REPEATABLE READ", "REPEATABLE READ"]
+DUPLICATE_KEY, BROKEN_LINK, CASCADE_TOO_DEEP, DEADLOCK = (
+    {1062, 1761, 1762},
+    {1451, 1452},
+    {1296, 3008},
+    {1020, 1213},
+)
+
+
+def pytest_generate_tests(metafunc):
+    first, _, last = (metafunc.config.getoption("seeds") or "1-10").partition("-")
+    metafunc.parametrize("seed", range(int(first), int(last or first) + 1))
+
+
+@contextmanager
+def poller_in_a_thread(project, monkeypatch):
+    stop = StopRequest()
+    # Only the main thread may handle signals.
+    monkeypatch.setattr(stop, "listening", nullcontext)
+    monkeypatch.setattr("toolkit.poller.loop.StopRequest", lambda: stop)
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(Poller(project.deployment(), PollOptions()).run)
+        try:
+            yield
+        finally:
+            stop.is_made = True
+            running.result()
+
+
+def write(project, connection, statements, tables, together):
+    # Opens the snapshot first, so that the other writers commit behind it.
+    project.sql(f"SELECT COUNT(*) FROM {tables[0].name}", on=connection)
+    together.wait()
+    for statement in statements:
+        try:
+            project.sql(statement, on=connection)
+        except pymysql.MySQLError as error:
+            if error.args[0] not in DUPLICATE_KEY | BROKEN_LINK | CASCADE_TOO_DEEP | DEADLOCK:
+                connection.rollback()
+                raise
+    connection.commit()
+
+
+def test_the_index_equals_the_database(project, monkeypatch, seed):
+    random = Random(seed)
+    tables = random_tables(random)
+    project.script(schema_script(random, tables))
+    project.configure(random_config(random, tables), poller='max_idle_wait = "10ms"')
+    project.init(triggers=True)
+    writers = [
+        project.connect(init_command=f"SET SESSION TRANSACTION ISOLATION LEVEL {level}")
+        for level in ISOLATION_LEVELS
+    ]
+    together = threading.Barrier(len(writers))
+
+    def drain():
+        wait_until(lambda: not project.outbox("status IN ('pending', 'processing')"), "the outbox to drain")
+
+    with poller_in_a_thread(project, monkeypatch), ThreadPoolExecutor(len(writers)) as pool:
+        for number in range(ROUNDS):
+            if number % 3 == 0:
+                project.script(refill_script(random, tables))
+                drain()
+            plans = [[random_write(random, tables) for _ in range(WRITES_PER_TRANSACTION)] for _ in writers]
+            print(f"round {number}:", *plans, sep="\n  ")
+            for done in [
+                pool.submit(write, project, writer, plan, tables, together)
+                for writer, plan in zip(writers, plans, strict=True)
+            ]:
+                done.result()
+            drain()
+            assert not project.outbox("status = 'failed'")
+            project.assert_in_step()

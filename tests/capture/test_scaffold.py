@@ -1,0 +1,104 @@
+"""From an unknown database to a live index, with no edit to the config."""
+
+import os
+import tomllib
+
+import pytest
+
+from tests.support.shared_data import chinook_script
+from tests.support.shop import SHOP_SQL
+from toolkit import Outbox
+from toolkit.operations.scaffold import looks_secret
+
+
+def scaffold(project, *tables):
+    servers = {"TOOLKIT_DATABASE_URL": project.database_url, "TOOLKIT_SEARCH_URL": project.search_url}
+    text = project.run("scaffold", *tables, env=os.environ | servers).stdout
+    assert project.stack.database.password not in text
+    # The engine is shared with other tests, so the indexes take this project's prefix.
+    project.configure(text[text.index("[entity.") :].replace('index = "', 'index = "$'))
+    return tomllib.loads(text)["entity"]
+
+
+def test_chinook(project):
+    project.script(chinook_script())
+    entities = scaffold(project, "Album", "Customer", "Employee", "Track")
+    project.run("init", "--triggers")
+    project.run("backfill")
+    project.script("""
+        UPDATE Artist SET Name = 'Renamed' WHERE ArtistId = 1;
+        UPDATE Employee SET Title = 'Chief' WHERE EmployeeId = 1;
+        DELETE FROM PlaylistTrack WHERE TrackId = 1 AND PlaylistId > 1;
+    """)
+    project.run("poll", "--drain")
+
+    track = project.document("track", 1)
+    assert track["album"]["artist"]["Name"] == "Renamed"
+    assert [playlist["Name"] for playlist in track["playlist"]] == ["Music"]
+    assert project.document("customer", 1)["support_rep"]["ancestors"][0]["Title"] == "Chief"
+    assert list(entities["customer"]["many"]) == ["invoice"]
+    project.assert_in_step()
+
+
+def test_secrets_are_left_out(project):
+    project.script(SHOP_SQL + """
+        CREATE TABLE users (id INT PRIMARY KEY, name TEXT, PasswordHash TEXT, api_key TEXT, avatar BLOB);
+        CREATE TABLE sessions (id CHAR(40) PRIMARY KEY, user_id INT, FOREIGN KEY (user_id) REFERENCES users (id));
+        ALTER TABLE reviews ADD user_id INT, ADD FOREIGN KEY (user_id) REFERENCES users (id)
+    """)  # fmt: skip
+    entities = scaffold(project, "products", "users")
+
+    assert entities["users"]["fields"] == ["id", "name"]
+    assert list(entities["users"]["many"]) == ["reviews"]
+    assert entities["products"]["many"]["reviews"]["one"]["user"]["fields"] == ["id", "name"]
+    assert "PasswordHash (looks like a secret)" in project.config_path.read_text()
+
+
+@pytest.mark.parametrize(
+    "name", ["passwd", "user_pass", "SSN", "remember_token", "otpSecret", "salt", "APIKey"]
+)
+def test_names_that_look_secret(name):
+    assert looks_secret(name)
+
+
+@pytest.mark.parametrize(
+    "name", ["passenger", "hashtag", "basalt", "shipping", "author_key", "session_title"]
+)
+def test_names_that_do_not(name):
+    assert not looks_secret(name)
+
+
+def test_an_unknown_table_names_the_nearest(project):
+    project.script(SHOP_SQL)
+    environment = os.environ | {"TOOLKIT_DATABASE_URL": project.database_url}
+
+    assert "Did you mean 'products'" in project.run("scaffold", "product", env=environment, expect=2).stderr
+
+
+def test_awkward_names_work_everywhere(project):
+    project.script("""
+        CREATE TABLE `Group` (`Key` INT PRIMARY KEY, `it's 100%s` TEXT, `from` INT,
+            FOREIGN KEY (`from`) REFERENCES `Group` (`Key`) ON DELETE CASCADE);
+        CREATE TABLE `or``der: %é` (`se"lect` VARCHAR(9) PRIMARY KEY, `a :b {}` INT, `Group ``id``\\` INT,
+            CONSTRAINT `a ``) b` FOREIGN KEY (`Group ``id``\\`) REFERENCES `Group` (`Key`)
+            ON DELETE SET NULL ON UPDATE CASCADE);
+        INSERT INTO `Group` VALUES (1, 'top', NULL), (2, 'low', 1);
+        INSERT INTO `or``der: %é` VALUES ('%s', 1, 2), (':x', 2, 1)
+    """)
+    scaffold(project, "or`der: %é", "Group")
+    project.init()
+    project.backfill()
+    Outbox.from_config(project.config_path).enqueue_cascade(project.connection, "Group", 2, op="delete")
+    project.sql("DELETE FROM `Group` WHERE `Key` = 2")
+    project.drain()
+    project.assert_in_step()
+
+    project.init(triggers=True)
+    for statement in (
+        "UPDATE `Group` SET `Key` = 3, `it's 100%s` = 'new'",
+        "UPDATE `or``der: %é` SET `a :b {}` = 7",
+    ):
+        project.sql(statement)
+        project.drain()
+        project.assert_in_step()
+    assert project.document("or_der", ":x")["group"]["it's 100%s"] == "new"

@@ -1,0 +1,194 @@
+"""What triggers capture, and that they stay out of the application's way."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.support.shop import add_products
+from tests.support.waiting import wait_until
+
+
+@pytest.fixture
+def captured(shop):
+    shop.init(triggers=True)
+    shop.backfill()
+    return shop
+
+
+WRITES = [
+    "UPDATE countries SET name = 'Nippon' WHERE id = 1",
+    "UPDATE categories SET parent_id = 4 WHERE id = 2",
+    "INSERT INTO reviews VALUES (9, 4, 3, 1)",
+    "DELETE FROM reviews WHERE id = 9",
+    "UPDATE reviews SET product_id = 2 WHERE id = 3",
+    "UPDATE reviews SET approved = NOT approved",
+    "UPDATE products SET id = 40 WHERE id = 1",
+    "UPDATE brands SET id = 20, name = 'Luna' WHERE id = 2",
+    "REPLACE INTO products (id, name, brand_id) VALUES (40, 'Replaced', 1)",
+    "INSERT INTO brands (id) VALUES (1) ON DUPLICATE KEY UPDATE name = 'Upserted'",
+    "DELETE FROM categories WHERE id = 1",
+    "DELETE FROM countries WHERE id = 1",
+    "DELETE products FROM products JOIN brands ON brands.id = brand_id",
+]
+
+
+def test_each_kind_of_write_arrives(captured, subtests):
+    for statement in WRITES:
+        with subtests.test(statement):
+            before = captured.documents("products")
+            captured.sql(statement)
+            captured.drain()
+            assert captured.documents("products") != before
+            captured.assert_in_step()
+
+
+def test_every_small_edit_of_a_value_arrives(captured):
+    for value in (None, "a", "A", "A ", "", None, "e", "é", "😀", "😁"):
+        captured.sql("UPDATE brands SET name = %s WHERE id = 1", [value])
+        captured.drain()
+        assert captured.document("products", 1)["brand"]["name"] == value
+
+
+def test_only_a_column_that_matters_signals_and_fan_out_stays_lazy(captured):
+    captured.script("UPDATE products SET stock = 7; UPDATE brands SET note = 'x', name = name")
+    assert captured.outbox() == []
+
+    captured.sql("UPDATE brands SET name = 'New' WHERE id = 1")
+    assert [
+        (row["entity_type"], row["event_type"], row["entity_ids"], row["metadata"])
+        for row in captured.outbox()
+    ] == [
+        ("product", "cascade_brands", [], {"entity_id": 1, "op": "update"}),
+        ("brand", "direct_change", [1], None),
+    ]
+
+
+def test_a_rolled_back_write_leaves_no_signal(captured):
+    connection = captured.connect()
+    captured.sql("DELETE FROM countries", on=connection)
+    connection.rollback()
+
+    assert captured.outbox() == []
+
+
+def test_a_delete_in_a_table_that_no_tree_reads_is_followed(shop):
+    shop.script("""
+        INSERT INTO warehouses VALUES (1, 'Main');
+        CREATE TABLE shelves (id INT PRIMARY KEY, warehouse INT,
+            FOREIGN KEY (warehouse) REFERENCES warehouses (id) ON DELETE CASCADE);
+        INSERT INTO shelves VALUES (1, 1);
+        ALTER TABLE reviews ADD shelf INT DEFAULT 1, ADD FOREIGN KEY (shelf) REFERENCES shelves (id) ON DELETE CASCADE
+    """)
+    shop.init(triggers=True)
+    shop.backfill()
+    shop.sql("DELETE FROM warehouses")
+    shop.drain()
+
+    assert [document["reviews"] for document in shop.documents("products").values()] == [[]] * 5
+
+
+def test_a_deep_and_circular_self_reference_is_followed_to_its_end(captured):
+    for number in range(10, 22):
+        captured.sql(
+            "INSERT INTO categories VALUES (%s, 'Deep', %s)", [number, number - 1 if number > 10 else None]
+        )
+    captured.script(
+        "UPDATE categories SET parent_id = 21 WHERE id = 10; INSERT INTO product_categories VALUES (4, 21)"
+    )
+    captured.drain()
+    assert len(captured.document("products", 4)["categories"][0]["ancestors"]) == 11
+
+    captured.sql("DELETE FROM categories WHERE id = 10")
+    captured.drain()
+
+    assert captured.document("products", 4)["categories"] == []
+
+
+def test_5000_children_arrive_with_a_small_group_concat_max_len(captured):
+    add_products(captured, 5000)
+    captured.drain()
+    captured.script("SET group_concat_max_len = 1024; DELETE FROM brands WHERE id = 1")
+    captured.drain()
+
+    documents = captured.documents("products")
+    assert len(documents) == 5005
+    assert {key for key, document in documents.items() if document["brand"]} == {"3", "5"}
+
+
+@pytest.mark.parametrize("isolation", ["READ COMMITTED", "REPEATABLE READ"])
+def test_a_product_that_moves_in_during_a_delete_ends_right(captured, isolation):
+    mover = captured.connect()
+    deleter = captured.connect(init_command=f"SET SESSION TRANSACTION ISOLATION LEVEL {isolation}")
+    captured.sql("SELECT * FROM products", on=deleter)
+    captured.sql("UPDATE products SET brand_id = 1 WHERE id = 4", on=mover)
+    with ThreadPoolExecutor() as pool:
+        deleting = pool.submit(captured.sql, "DELETE FROM countries WHERE id = 1", on=deleter)
+        wait_until(lambda: int(captured.sql("SHOW GLOBAL STATUS LIKE 'Innodb_row_lock_current_waits'")[0][1]))
+        mover.commit()
+        deleting.result()
+    captured.drain()
+    assert captured.document("products", 4)["brand"]["name"] == "Kaze"
+
+    deleter.commit()
+    captured.drain()
+    assert captured.document("products", 4)["brand"] is None
+
+
+def test_open_writers_do_not_wait_for_each_others_signals(captured):
+    first, second = captured.connect(), captured.connect(init_command="SET innodb_lock_wait_timeout = 1")
+    captured.script("INSERT INTO countries VALUES (9, 'Childless')")
+    captured.sql("UPDATE brands SET name = 'x' WHERE id = 1", on=first)
+    captured.sql("DELETE FROM countries WHERE id = 9", on=first)
+    captured.sql("UPDATE products SET name = 'y' WHERE id = 1", on=second)
+    second.commit()
+
+    assert captured.outbox()[-1]["entity_ids"] == [1]
+
+
+def test_the_writer_sees_its_own_insert_id_row_count_and_no_warning(captured):
+    captured.script(
+        "SET foreign_key_checks = 0; ALTER TABLE reviews MODIFY id INT AUTO_INCREMENT; SET foreign_key_checks = 1"
+    )
+    with captured.connection.cursor() as cursor:
+        assert cursor.execute("INSERT INTO reviews (product_id) VALUES (1), (2)") == 2
+        assert cursor.lastrowid == captured.value("SELECT LAST_INSERT_ID()") == 4
+        assert cursor.execute("DELETE FROM categories WHERE id = 2") == 1
+        assert cursor.warning_count == 0
+
+
+@pytest.mark.parametrize("change", ["DROP name", "RENAME COLUMN name TO title"])
+def test_a_field_that_has_gone_keeps_both_the_write_and_its_signal(captured, change):
+    captured.script(f"ALTER TABLE products {change}; UPDATE products SET stock = 1 WHERE id = 2")
+
+    assert [(row["entity_ids"], row["status"]) for row in captured.outbox()] == [([2], "pending")]
+
+
+def test_a_join_column_that_has_gone_keeps_the_write_and_leaves_a_dead_letter(captured):
+    captured.sql("ALTER TABLE reviews RENAME COLUMN product_id TO item_id")
+    captured.sql("ALTER TABLE products RENAME COLUMN brand_id TO maker_id")
+    captured.script("""
+        INSERT INTO reviews VALUES (7, 1, 1, 1); UPDATE reviews SET stars = 2 WHERE id = 7;
+        DELETE FROM reviews WHERE id = 7; DELETE FROM brands WHERE id = 2
+    """)
+
+    parked = captured.outbox("status = 'failed'")
+    assert [row["event_type"] for row in parked if row["entity_type"] == "product"] == [
+        "cascade_reviews"
+    ] * 3 + ["cascade_brands"]
+    assert "toolkit init --triggers" in parked[0]["error"]
+
+
+def test_generated_columns_and_tiny_float_changes_are_seen(project):
+    project.script("""
+        CREATE TABLE things (id INT PRIMARY KEY, a INT, twice INT AS (a * 2) VIRTUAL, f FLOAT);
+        INSERT INTO things (id, a, f) VALUES (1, 1, 1234567)
+    """)
+    project.configure('[entity.thing]\ntable = "things"\nindex = "$things"\nfields = ["twice", "f"]')
+    project.init(triggers=True)
+    for change, expected in (
+        ("a = 2", {"twice": 4, "f": 1234567}),
+        ("f = 1234568", {"twice": 4, "f": 1234568}),
+    ):
+        project.sql(f"UPDATE things SET {change}")
+        project.drain()
+        assert project.document("things", 1) == expected

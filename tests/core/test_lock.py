@@ -1,0 +1,98 @@
+"""One poller at a time, and how it stops."""
+
+import signal
+
+import pytest
+
+from tests.support.shop import SHOP_CONFIG
+from tests.support.waiting import wait_until
+from toolkit.outbox.lock import poller_lock_name
+
+
+def lock_holder(project):
+    deployment = project.deployment()
+    return project.value(
+        "SELECT IS_USED_LOCK(%s)", [poller_lock_name(deployment.database, deployment.config.poller)]
+    )
+
+
+def test_a_second_poller_exits_3_until_the_first_is_killed(shop):
+    first = shop.start_poller()
+    for arguments in ([], ["--once"]):
+        assert "Another poller holds the lock" in shop.run("poll", *arguments, expect=3).stderr
+
+    first.kill()
+    first.wait()
+    row = shop.signal("product", [1])
+    shop.run("poll", "--once")
+
+    assert shop.row(row)["status"] == "done"
+
+
+def test_databases_on_one_server_have_separate_locks(shop, new_project):
+    other = new_project()
+    other.script("CREATE TABLE notes (id INT PRIMARY KEY)")
+    other.configure('[entity.note]\ntable = "notes"\nindex = "$notes"\nfields = ["id"]')
+    other.init()
+    shop.start_poller()
+
+    assert other.cycle().cycles == 1
+
+
+def test_a_poller_whose_lock_was_taken_claims_nothing_until_it_has_it_again(shop):
+    shop.configure(SHOP_CONFIG, poller='lock_name = "shared.name"')
+    poller = shop.start_poller()
+    poller.send_signal(signal.SIGSTOP)
+    shop.sql(f"KILL {lock_holder(shop)}")
+    assert shop.value("SELECT GET_LOCK('shared.name', 30)") == 1
+    row = shop.signal("product", [1])
+    poller.send_signal(signal.SIGCONT)
+    wait_until(lambda: "Standing by" in poller.log())
+    assert shop.row(row)["status"] == "pending"
+
+    shop.sql("DO RELEASE_LOCK('shared.name')")
+    shop.wait_for_status(row, "done")
+    assert shop.row(row)["retry_count"] == 0
+
+
+def test_the_lock_outlasts_a_cycle_longer_than_its_timeout(shop):
+    link = shop.link_search()
+    shop.configure(SHOP_CONFIG, poller='lock_timeout = "2s"')
+    shop.start_poller()
+    shop.wait_for_status(shop.signal("product", [2]), "done")
+    holder = lock_holder(shop)
+    link.hold()
+    row = shop.signal("product", [1])
+    shop.wait_for_status(row, "processing")
+    bystander = shop.connect(init_command="SET wait_timeout = 3").thread_id()
+    wait_until(lambda: bystander not in [process[0] for process in shop.sql("SHOW PROCESSLIST")])
+    link.heal()
+
+    shop.wait_for_status(row, "done")
+    assert lock_holder(shop) == holder
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+def test_an_idle_poller_stops_with_exit_0(shop, number):
+    poller = shop.start_poller()
+    poller.send_signal(number)
+
+    assert poller.wait(30) == 0
+    assert "Traceback" not in poller.log()
+
+
+@pytest.mark.parametrize(("engine_answers", "status"), [(True, "done"), (False, "pending")])
+def test_sigterm_finishes_or_releases_the_batch(shop, engine_answers, status):
+    link = shop.link_search()
+    shop.configure(SHOP_CONFIG, search='timeout = "10m"')
+    poller = shop.start_poller()
+    shop.wait_for_status(shop.signal("product", [2]), "done")
+    link.hold()
+    row = shop.signal("product", [1])
+    shop.wait_for_status(row, "processing")
+    poller.terminate()
+    if engine_answers:
+        link.heal()
+
+    assert poller.wait(60) == 0
+    assert [shop.row(row)[column] for column in ("status", "retry_count", "error")] == [status, 0, None]

@@ -1,0 +1,133 @@
+"""Each column type's place in a document, by backfill and by the poller."""
+
+from decimal import Decimal
+from urllib.parse import quote
+
+import pytest
+
+AWKWARD_TEXT = '😀 𒀭 \u2028 "quoted" \\ line\nbreak\x00'
+
+# The column's type, the SQL for a value, and what the document must hold.
+VALUES = [
+    (
+        "DECIMAL(36,18)",
+        "123456789012345678.123456789012345678",
+        Decimal("123456789012345678.123456789012345678"),
+    ),
+    ("DECIMAL(36,18)", "0.000000000000000001", Decimal("1e-18")),
+    ("DECIMAL(6,2) ZEROFILL", "1.5", Decimal("1.50")),
+    ("BIGINT", "9007199254740993", 2**53 + 1),
+    ("BIGINT UNSIGNED", "18446744073709551615", 2**64 - 1),
+    ("INT(5) ZEROFILL", "42", 42),
+    ("TINYINT(1)", "1", 1),
+    ("YEAR", "2024", 2024),
+    ("BIT(1)", "b'1'", 1),
+    ("BIT(64)", "~0", 2**64 - 1),
+    ("FLOAT", "0.1", Decimal("0.1")),
+    ("FLOAT", "1234567", Decimal("1234567")),
+    ("DOUBLE", "0.1e0 + 0.2e0", Decimal("0.30000000000000004")),
+    ("DATE", "'1999-12-31'", "1999-12-31"),
+    ("DATE", "'0000-00-00'", None),
+    ("DATE", "'1999-00-20'", None),
+    ("DATE", "'2021-02-30'", "2021-02-30"),
+    ("DATETIME", "'2020-02-03 00:00:00'", "2020-02-03T00:00:00"),
+    ("DATETIME(6)", "'2020-02-03 04:05:06.000007'", "2020-02-03T04:05:06.000007"),
+    ("DATETIME", "'2020-02-00 04:05:06'", None),
+    ("TIMESTAMP NULL", "'2020-02-03 09:30:00'", "2020-02-03T04:00:00Z"),
+    ("TIMESTAMP NULL", "0", None),
+    ("TIME", "'-00:30:00'", "-00:30:00"),
+    ("TIME", "'838:59:59'", "838:59:59"),
+    ("ENUM('a', 'b c')", "2", "b c"),
+    ("SET('x', 'y', 'z')", "'z,x'", ["x", "z"]),
+    ("SET('x')", "''", []),
+    ("JSON", """'{"a":\n [1, 2.5, "\\\\n"], "b": null}'""", {"a": [1, Decimal("2.5"), "\n"], "b": None}),
+    ("JSON", "'\"just text\"'", "just text"),
+    ("BLOB", "X'00FF10'", "AP8Q"),
+    ("BINARY(2)", "X'01'", "AQA="),
+    ("VARCHAR(10)", "'é€'", "é€"),
+    ("CHAR(5)", "'ab'", "ab"),
+    ("TEXT CHARACTER SET utf8mb4", f"_utf8mb4 X'{AWKWARD_TEXT.encode().hex()}'", AWKWARD_TEXT),
+    ("TEXT", """'{"looks": "like JSON"}'""", '{"looks": "like JSON"}'),
+]
+
+
+def index_table(project, columns, **options):
+    fields = ", ".join(f'"{name}"' for name in columns)
+    project.configure(f'[entity.thing]\ntable = "things"\nindex = "$things"\nfields = [{fields}]')
+    project.init(**options)
+
+
+@pytest.mark.parametrize("path", ["backfill", "drain"])
+def test_every_value_rule(project, path):
+    names = [f"c{number}" for number in range(len(VALUES))]
+    columns = ", ".join(f"{name} {kind}" for name, (kind, _, _) in zip(names, VALUES, strict=True))
+    project.script(f"""
+        ALTER DATABASE {project.name} CHARACTER SET latin1;
+        SET sql_mode = 'ALLOW_INVALID_DATES', time_zone = '+05:30';
+        CREATE TABLE things (id INT PRIMARY KEY, {columns}) CHARACTER SET latin1;
+    """)
+    index_table(project, names, triggers=True)
+    project.sql(f"INSERT INTO things VALUES (1, {', '.join(sql for _, sql, _ in VALUES)})")
+    project.sql("INSERT INTO things (id) VALUES (2)")
+    getattr(project, path)()
+
+    assert project.document("things", 1) == {
+        name: value for name, (*_, value) in zip(names, VALUES, strict=True)
+    }
+    assert project.document("things", 2) == dict.fromkeys(names)
+
+
+def test_zero_and_very_large_keys_are_exact(project):
+    project.script("CREATE TABLE things (id BIGINT UNSIGNED PRIMARY KEY, n INT)")
+    index_table(project, ["n"], triggers=True)
+    keys = [0, 2**53, 2**53 + 1, 2**64 - 2, 2**64 - 1]
+    for key in keys:
+        project.sql("INSERT INTO things VALUES (%s, 1)", [key])
+    project.drain()
+    assert set(project.documents("things")) == set(map(str, keys))
+
+    project.sql("DELETE FROM things WHERE id IN (%s, %s)", [2**53 + 1, 2**64 - 1])
+    project.drain()
+    assert set(project.documents("things")) == {"0", str(2**53), str(2**64 - 2)}
+
+
+def test_json_columns_cannot_grow_the_mapping_and_lose_removed_keys(project):
+    project.script("CREATE TABLE things (id INT PRIMARY KEY, extra JSON)")
+    index_table(project, ["extra"], triggers=True)
+    rows = ", ".join(f"({number}, JSON_OBJECT('key{number}', 1, 'both', 2))" for number in range(1100))
+    project.sql(f"INSERT INTO things VALUES {rows}")
+    project.drain()
+    project.sql("UPDATE things SET extra = JSON_REMOVE(extra, '$.both') WHERE id = 7")
+    project.drain()
+
+    documents = project.documents("things")
+    assert len(documents) == 1100
+    assert documents["7"] == {"extra": {"key7": 1}}
+
+
+def test_a_text_key_has_one_document_under_its_stored_spelling(project):
+    project.script("CREATE TABLE things (id VARCHAR(600) PRIMARY KEY, n INT)")
+    index_table(project, ["n"])
+    odd = "a/b \"c\" 'd' \\ % 😀"
+    for key in ("abc", odd, "007"):
+        project.sql("INSERT INTO things VALUES (%s, 1)", [key])
+    project.signal("thing", ["ABC", odd, "007"])
+    project.drain()
+    assert set(project.documents("things")) == {"abc", odd, "007"}
+
+    project.init(triggers=True)
+    project.sql("UPDATE things SET id = 'Abc' WHERE id = 'abc'")
+    project.drain()
+    assert set(project.documents("things")) == {"Abc", odd, "007"}
+    assert project.document("things", quote(odd, safe="")) == {"n": 1}
+
+
+def test_an_id_that_the_engine_cannot_hold_fails_alone(project):
+    project.script("CREATE TABLE things (id VARCHAR(600) PRIMARY KEY, n INT)")
+    project.sql("INSERT INTO things VALUES ('fine', 1), (REPEAT('x', 513), 1), ('', 1)")
+    index_table(project, ["n"])
+
+    report = project.run_json("backfill", expect=1)["entities"]["thing"]
+
+    assert (report["indexed"], report["failed"]) == (1, 2)
+    assert set(project.documents("things")) == {"fine"}
