@@ -18,10 +18,18 @@ CREATE TABLE IF NOT EXISTS reindex_rebuild (
     definition  VARCHAR(64) NOT NULL
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4;
 
--- Ids that a writer could not put into the index being rebuilt. The rebuild writes them itself.
+-- Signals that a writer could not apply to the index being rebuilt. The rebuild applies them itself.
 CREATE TABLE IF NOT EXISTS reindex_replay (
     id          BIGINT UNSIGNED AUTO_INCREMENT PRIMARY KEY,
     entity_type VARCHAR(50) NOT NULL,
+    event_type  VARCHAR(50) NOT NULL,
     entity_ids  JSON NOT NULL,
+    metadata    JSON NULL,
     KEY idx_entity (entity_type, id)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4;
+
+-- The outbox's next id, about once a minute, in UTC. It dates rows, whose created_at is in any time zone.
+CREATE TABLE IF NOT EXISTS reindex_mark (
+    seen_at DATETIME PRIMARY KEY,
+    next_id BIGINT UNSIGNED NOT NULL
+) ENGINE = InnoDB;

@@ -13,6 +13,7 @@ from toolkit.database.session import Session
 from toolkit.deployment import Deployment
 from toolkit.documents.entity import Entity
 from toolkit.errors import ConfigError, ToolkitError
+from toolkit.outbox.ages import leave_mark
 from toolkit.outbox.schema import missing_ddl, table_definitions
 from toolkit.search.client import SearchRefusal
 
@@ -26,6 +27,7 @@ class Setup:
         self._only_drops = drop_triggers
         self._plan = CapturePlan(deployment.config, Catalog(session)) if triggers else None
         self._to_backfill: list[str] = []
+        self._warnings: list[str] = []
 
     def apply(self) -> Iterator[str]:
         """Yields a sentence for each change as it is made. A mistake in the config is found before any."""
@@ -41,7 +43,7 @@ class Setup:
 
     def warnings(self) -> list[str]:
         """What is left for the user to do or to know."""
-        warnings = []
+        warnings = list(self._warnings)
         if self._plan:
             warnings += [
                 f"Changes that {key.referenced_database}.{key.referenced_table} makes to {key.table} through a "
@@ -95,6 +97,7 @@ class Setup:
                     f"Have an administrator run the output of `toolkit init --sql`, or: {grant}"
                 ) from None
             yield f"Created the {name}."
+        leave_mark(self._session)
 
     def _create_index(self, entity: Entity, body: dict[str, Any]) -> Iterator[str]:
         indexes = self._deployment.indexes
@@ -112,9 +115,10 @@ class Setup:
             try:
                 indexes.add_fields(state.name, added)
             except SearchRefusal as refusal:
-                raise ConfigError(
+                self._warnings.append(
                     f"Cannot add the new fields to {state.name}: {refusal.reason}. Run `toolkit rebuild`."
-                ) from None
+                )
+                return
             self._to_backfill.append(entity.index)
             yield f"Mapped the new fields of {state.name}, in {', '.join(added)}."
 

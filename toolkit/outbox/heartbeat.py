@@ -16,6 +16,8 @@ class PollerReport(msgspec.Struct, frozen=True):
     pid: int
     definitions: dict[str, str]
     problems: dict[str, Problem]
+    is_bounded: bool = False
+    """It was started to do some work and exit, so its absence is no surprise."""
 
 
 def write_heartbeat(session: Session, report: PollerReport) -> None:

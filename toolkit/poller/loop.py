@@ -237,7 +237,9 @@ class Poller:
     def _report(self, leadership: Leadership) -> None:
         problems = self.health.problems
         problems.pop(DATABASE, None)
-        report = PollerReport(socket.gethostname(), os.getpid(), dict(self._definitions), problems)
+        report = PollerReport(
+            socket.gethostname(), os.getpid(), dict(self._definitions), problems, self._options.is_bounded
+        )
         if self._heartbeat.is_due() or report != self._reported:
             write_heartbeat(leadership.lock.session, report)
             self._reported = report

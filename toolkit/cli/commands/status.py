@@ -1,0 +1,104 @@
+import sys
+import time
+from contextlib import suppress
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from toolkit.cli.options import ConfigOption, JsonOption
+from toolkit.cli.output import print_json, print_table, say
+from toolkit.errors import Outage
+from toolkit.terminal import counted, one_line
+
+if TYPE_CHECKING:
+    from toolkit.operations.status import EntityStatus, PollerStatus, Status
+
+_WATCH_SECONDS = 2
+_CLEAR_SCREEN = "\x1b[H\x1b[2J"
+
+
+def command(
+    max_lag: Annotated[
+        str, typer.Option(metavar="TIME", help="Fail if a change has waited longer than this.")
+    ] = "60s",
+    watch: Annotated[
+        bool, typer.Option("--watch", help="Report every two seconds until interrupted.")
+    ] = False,
+    config: ConfigOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Show whether changes are arriving. Exits 1 if they are not."""
+    from toolkit.config import load_config, parse_duration
+    from toolkit.operations.status import impatient, read_status
+
+    limit = parse_duration(max_lag)
+    deployment = impatient(load_config(config))
+    clears = watch and sys.stdout.isatty() and not as_json
+
+    def report() -> bool:
+        with deployment.database.connect() as session:
+            status = read_status(deployment, session, limit)
+        print(_CLEAR_SCREEN * clears, end="")
+        print_json(status) if as_json else _render(status)
+        return status.healthy
+
+    if not watch:
+        raise typer.Exit(0 if report() else 1)
+    with suppress(KeyboardInterrupt):
+        while True:
+            try:
+                report()
+            except Outage as outage:
+                print(_CLEAR_SCREEN * clears, end="")
+                problem = {"kind": "outage", "entity": None, "reason": str(outage)}
+                print_json({"healthy": False, "problems": [problem]}) if as_json else say(outage)
+            time.sleep(_WATCH_SECONDS)
+
+
+def _render(status: "Status") -> None:
+    print_table(
+        ["entity", "pending", "processing", "retrying", "lag", "dead letters", "documents", "alias", "index"],
+        (_row(name, entity) for name, entity in status.entities.items()),
+    )
+    say("")
+    say(_poller_line(status.poller))
+    for name, entity in status.entities.items():
+        if rebuild := entity.rebuild:
+            so_far = (
+                "" if rebuild.documents is None else f" ({counted(rebuild.documents, 'document')} so far)"
+            )
+            state = "is running" if rebuild.is_running else "was interrupted. Run `toolkit rebuild` again"
+            say(f"{name}: a rebuild into {rebuild.index}{so_far} {state}.")
+    if any(entity.dead_letters for entity in status.entities.values()):
+        say("Some changes are parked. See `toolkit deadletters`.")
+    say("Healthy." if status.healthy else "Changes are not arriving:")
+    for problem in status.problems:
+        say(one_line(f"  {problem.entity}: {problem.reason}" if problem.entity else f"  {problem.reason}"))
+
+
+def _row(name: str, entity: "EntityStatus") -> list[str]:
+    from toolkit.config.durations import format_duration
+    from toolkit.outbox.backlog import COUNT_LIMIT
+
+    def rows(count: int) -> str:
+        return f"{count:,}{'+' if count == COUNT_LIMIT else ''}"
+
+    return [
+        one_line(name),
+        *map(rows, (entity.pending, entity.processing, entity.retrying)),
+        f"{'~' if entity.lag_is_estimate else ''}{format_duration(entity.lag_seconds)}",
+        rows(entity.dead_letters),
+        "-" if entity.documents is None else f"{entity.documents:,}",
+        entity.alias or "(not in the config)",
+        entity.index or "-",
+    ]
+
+
+def _poller_line(poller: "PollerStatus") -> str:
+    from toolkit.config.durations import format_duration
+
+    state = "running" if poller.is_running else "not running"
+    if poller.heartbeat_age_seconds is None:
+        return f"Poller: {state}; no heartbeat yet."
+    age = format_duration(poller.heartbeat_age_seconds)
+    return f"Poller: {state}; last heartbeat {age} ago, from process {poller.pid} on {poller.host}."
