@@ -1,5 +1,11 @@
 """The operations, called in this process."""
 
+import json
+from urllib.parse import quote
+
+import urllib3
+
+from toolkit.operations.reconcile import reconcile
 from toolkit.operations.status import read_status
 
 
@@ -19,4 +25,29 @@ def let_time_pass(project, seconds):
     project.sql(f"UPDATE reindex_mark SET seen_at = seen_at {earlier} ORDER BY seen_at")
     project.sql(
         f"UPDATE reindex_outbox SET created_at = created_at {earlier}, processed_at = processed_at {earlier}"
+    )
+
+
+def reconciled(project, entity_type="product", **options):
+    deployment = project.deployment()
+    with deployment.database.connect() as session:
+        return reconcile(deployment, session, deployment.registry.entity(entity_type, session), **options)
+
+
+def findings(report):
+    return {finding.id: (finding.kind, finding.coverage) for finding in report.findings}
+
+
+def plant(project, index, document_id, source):
+    """Store a document behind the toolkit's back. Bytes are sent as they are."""
+    body = source if isinstance(source, bytes) else json.dumps(source).encode()
+    url = f"{project.stack.search.url}/{project.index(index)}/_doc/{quote(str(document_id), safe='')}"
+    reply = urllib3.request("PUT", url, body=body, headers={"content-type": "application/json"})
+    assert reply.status in (200, 201), reply.data
+
+
+def park(project, row_id, error="parked"):
+    project.sql(
+        "UPDATE reindex_outbox SET status = 'failed', processed_at = UTC_TIMESTAMP(), error = %s WHERE id = %s",
+        (error, row_id),
     )

@@ -73,6 +73,16 @@ class Entity:
             raise ConfigError(f"{given!r:.100} cannot be an id of {self.name} ({self.key.declared_type}).")
         return parsed
 
+    def is_key(self, document_id: Id) -> bool:
+        """False for an _id that someone else put in the index, such as "007" under an integer key."""
+        return parse_key(self.key, document_id) == document_id
+
+    def spellings(self, session: Session, ids: Collection[Id], where: str | None = None) -> dict[Id, Id]:
+        """For each id that has a row, the key as that row spells it."""
+        select = [self.key.as_key(self.key.sql)]
+        asked, rows = look_up(session, self.root.table, (self.key,), ids, select, where)
+        return {given: row[0] for given, row in zip(asked, rows, strict=True)}
+
     def new_builder(self) -> BuildMany:
         """A fresh one for each snapshot, so that no cache in a user's builder outlives what it read."""
         if not self.has_own_builder:
@@ -118,7 +128,7 @@ class Entity:
     def build(self, session: Session, ids: Collection[Id]) -> Built:
         """Call inside a snapshot. A document that cannot be built fails alone."""
         built = Built(sources=dict.fromkeys(ids))
-        self._build_into(built, session, list(built.sources), self.new_builder())
+        self._build_into(built, session, list(filter(self.is_key, built.sources)), self.new_builder())
         for failed_id in built.failed:
             built.sources.pop(failed_id, None)
         return built
@@ -149,15 +159,13 @@ class Entity:
         """Text ids as the table spells them. A user's builder gets only rows that exist and pass `where`."""
         if self.key.is_whole_number and not self.has_own_builder:
             return ids
-        select = [self.key.as_key(self.key.sql)]
-        asked, rows = look_up(session, self.root.table, (self.key,), ids, select)
-        spellings = {given: row[0] for given, row in zip(asked, rows, strict=True)}
+        spellings = self.spellings(session, ids)
         built.stored_ids.update((given, stored) for given, stored in spellings.items() if given != stored)
         for stored in spellings.values():
             built.sources.setdefault(stored)
         present = list(dict.fromkeys(spellings.values()))
         if self.has_own_builder and self.root.where:
-            present, _ = look_up(session, self.root.table, (self.key,), present, select, self.root.where_sql)
+            present = list(self.spellings(session, present, self.root.where_sql))
         return present
 
     def _encode(self, document: Document) -> bytes:

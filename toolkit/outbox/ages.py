@@ -56,15 +56,20 @@ class _Window(NamedTuple):
 
 
 def waiting_time(session: Session, row_id: int) -> Age:
-    """Since the row was written, or since its retry fell due. Zero if it has gone."""
-    rows = session.rows(
-        "SELECT UTC_TIMESTAMP(), created_at, retry_after FROM reindex_outbox WHERE id = %s", (row_id,)
+    """A row that is to be retried waits only from when it falls due."""
+    overdue = session.value(
+        "SELECT TIMESTAMPDIFF(SECOND, retry_after, UTC_TIMESTAMP()) FROM reindex_outbox WHERE id = %s",
+        (row_id,),
     )
+    return age_of(session, row_id) if overdue is None else Age(max(overdue, 0))
+
+
+def age_of(session: Session, row_id: int) -> Age:
+    """Zero if the row has gone."""
+    rows = session.rows("SELECT UTC_TIMESTAMP(), created_at FROM reindex_outbox WHERE id = %s", (row_id,))
     if not rows:
         return Age(0)
-    now, created_at, retry_after = rows[0]
-    if isinstance(retry_after, datetime):
-        return Age(max(int((now - retry_after).total_seconds()), 0))
+    now, created_at = rows[0]
     window = _window(session, row_id, now)
     zones = window.zones(created_at) if _is_plausible(created_at) else []
     if zones:

@@ -1,0 +1,116 @@
+from contextlib import ExitStack, closing
+from functools import partial
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from toolkit.cli.options import ConfigOption, EntitiesOption, JsonOption, WorkersOption, open_deployment
+from toolkit.cli.output import print_failures, print_json, print_table, progress_bar, say
+from toolkit.errors import ConfigError
+from toolkit.terminal import counted, one_line
+
+if TYPE_CHECKING:
+    from toolkit.operations.reconcile import ReconcileReport
+
+_FINDINGS_SHOWN = 20
+_WORST_FIRST = ["uncovered", "dead_lettered", "in_flight"]
+
+
+def command(
+    entity: EntitiesOption = None,
+    repair: Annotated[bool, typer.Option("--repair", help="Write every document that differs.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Let --repair delete much of an index.")] = False,
+    max_lag: Annotated[
+        str, typer.Option(metavar="TIME", help="Fail if a difference has been in flight for longer.")
+    ] = "60s",
+    sample: Annotated[
+        int | None,
+        typer.Option(min=1, max=1_000_000, help="Check only this many documents, at random, from each side."),
+    ] = None,
+    from_id: Annotated[str | None, typer.Option(metavar="ID", help="Check only this id and above.")] = None,
+    to_id: Annotated[str | None, typer.Option(metavar="ID", help="Check only this id and below.")] = None,
+    workers: WorkersOption = 1,
+    config: ConfigOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Compare the index with the database, by content. Exits 1 on drift."""
+    from toolkit.config import parse_duration
+    from toolkit.operations.reconcile import Reconciliation, Scope, repair_together
+
+    if force and not repair:
+        raise ConfigError("--force means nothing without --repair.")
+    limit = parse_duration(max_lag)
+    deployment = open_deployment(config)
+    names = deployment.config.entity_names(entity)
+    runs = {}
+    with deployment.database.connect() as session, ExitStack() as cleanup:
+        entities = deployment.registry.entities(session, names)
+        scopes = [Scope.parse(session, each, from_id, to_id, sample) for each in entities]
+        for each, scope in zip(entities, scopes, strict=True):
+            run = runs[each.name] = Reconciliation(deployment, session, each, max_lag=limit, workers=workers)
+            cleanup.enter_context(closing(run))
+            with progress_bar(each.name, partial(scope.count, session, each)) as advance:
+                run.compare(scope, advance)
+            if not as_json:
+                _render_comparison(each.name, run.report)
+        if repair:
+            repair_together(list(runs.values()), force=force)
+    reports = {name: run.report for name, run in runs.items()}
+    if as_json:
+        print_json({"entities": reports})
+    else:
+        _render_repairs(reports) if repair else _advise(list(reports.values()))
+    if not all(report.is_ok for report in reports.values()):
+        raise typer.Exit(1)
+
+
+def _render_comparison(name: str, report: "ReconcileReport") -> None:
+    checked = f"{name}: checked {counted(report.checked, 'document')} in {report.seconds:.1f}s."
+    if not report.differences:
+        say(f"{checked} No differences.")
+        return
+    overdue = f" ({report.overdue:,} overdue)" if report.overdue else ""
+    say(
+        f"{checked} {report.missing:,} missing, {report.stale:,} stale, {report.orphaned:,} orphaned; "
+        f"{report.in_flight:,} in flight{overdue}, {report.dead_lettered:,} dead-lettered, "
+        f"{report.uncovered:,} uncovered."
+    )
+    shown = sorted(report.findings, key=lambda finding: _WORST_FIRST.index(finding.coverage))[
+        :_FINDINGS_SHOWN
+    ]
+    print_table(
+        ["id", "kind", "coverage", "fields"],
+        (
+            (
+                one_line(each.id),
+                each.kind,
+                each.coverage,
+                one_line(each.error or ", ".join(each.fields))[:300],
+            )
+            for each in shown
+        ),
+    )
+    if report.differences > len(shown):
+        say(f"and {report.differences - len(shown):,} more")
+    say("")
+
+
+def _render_repairs(reports: "dict[str, ReconcileReport]") -> None:
+    for refusal in {report.refusal for report in reports.values()} - {None}:
+        say(refusal)
+    for name, report in reports.items():
+        if report.repaired or report.unrepaired:
+            left = f" {report.unrepaired:,} could not be repaired:" if report.unrepaired else ""
+            say(f"{name}: repaired {counted(report.repaired, 'document')}.{left}")
+            print_failures(report.failures, report.unrepaired)
+
+
+def _advise(reports: "list[ReconcileReport]") -> None:
+    if any(report.uncovered for report in reports):
+        say(
+            "Uncovered: no outbox row accounts for it, so some write path does not enqueue. Fix it with --repair."
+        )
+    if any(report.dead_lettered for report in reports):
+        say("Dead-lettered: its outbox row is parked. See `toolkit deadletters`.")
+    if any(report.overdue for report in reports):
+        say("Overdue: its outbox row has waited longer than --max-lag. See `toolkit status`.")

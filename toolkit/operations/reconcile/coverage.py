@@ -1,0 +1,83 @@
+"""Which documents the outbox already accounts for."""
+
+from array import array
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
+from enum import IntEnum
+from itertools import chain
+
+from toolkit.database.failures import QueryError
+from toolkit.database.session import Session
+from toolkit.database.sql import literal, row_of
+from toolkit.documents.entity import Entity
+from toolkit.documents.ids import Id, chunked
+from toolkit.documents.resolver import ChangedRow
+from toolkit.errors import BadRow
+from toolkit.outbox.ages import age_of
+from toolkit.outbox.rows import ROW_COLUMNS, Cascade, OutboxRow, interpret
+
+_ROWS_PER_PAGE = 500
+
+
+class Cover(IntEnum):
+    """Of several rows that name a document, the one with the highest of these counts."""
+
+    NONE = 0
+    DEAD_LETTER = 1
+    IN_FLIGHT = 2
+    OVERDUE = 3
+
+
+def covers(session: Session, entity: Entity, ids: Collection[Id], max_lag: float) -> dict[Id, Cover]:
+    """Call inside a snapshot: between two reads a row could settle, or give way to its children."""
+    parked = _row_ids(session, entity, "'failed'")
+    waiting = _row_ids(session, entity, "'pending', 'processing'")
+    # Ids are given out in order of time.
+    overdue = bisect_left(waiting, True, key=lambda row_id: age_of(session, row_id).seconds < max_lag)
+    found = dict.fromkeys(ids, Cover.NONE)
+    rows_by_cover = {
+        Cover.DEAD_LETTER: parked,
+        Cover.IN_FLIGHT: waiting[overdue:],
+        Cover.OVERDUE: waiting[:overdue],
+    }
+    for cover, row_ids in rows_by_cover.items():
+        for page in chunked(row_ids, _ROWS_PER_PAGE):
+            rows = session.rows(
+                f"SELECT {ROW_COLUMNS} FROM reindex_outbox WHERE id IN {row_of(map(str, page))}"
+            )
+            named = documents_named(session, entity, map(OutboxRow._make, rows))
+            found.update({each: cover for each in named if each in found})
+    return found
+
+
+def documents_named(session: Session, entity: Entity, rows: Iterable[OutboxRow]) -> Iterator[Id]:
+    """What the poller would write for these rows. The session is busy until the last id is read."""
+    listed: set[Id] = set()
+    cascades: dict[str, set[ChangedRow]] = defaultdict(set)
+    for row in rows:
+        with suppress(BadRow):
+            meaning = interpret(row, entity)
+            if isinstance(meaning, Cascade):
+                cascades[meaning.table].add(meaning.changed)
+            else:
+                listed.update(meaning)
+    yield from listed
+    if not entity.key.is_whole_number:
+        yield from chain.from_iterable(
+            entity.spellings(session, ids).values() for ids in chunked(listed, 1000)
+        )
+    for table, changes in cascades.items():
+        # The poller could not resolve it either, so it accounts for nothing.
+        with suppress(QueryError):
+            yield from entity.resolver.resolve(session, table, changes)
+
+
+def _row_ids(session: Session, entity: Entity, statuses: str) -> Sequence[int]:
+    rows = session.stream(
+        f"SELECT id FROM reindex_outbox WHERE status IN ({statuses}) AND entity_type = {literal(entity.name)} "
+        # As an expression, so that the server sorts these few rather than walk every row by primary key.
+        "ORDER BY id + 0"
+    )
+    return array("Q", (row[0] for row in rows))

@@ -1,0 +1,61 @@
+"""How a stored document differs from a fresh build."""
+
+import json
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+from toolkit.documents.entity import Built
+from toolkit.documents.ids import Id
+from toolkit.operations.reconcile.report import Kind
+
+ABSENT = object()
+
+
+class Difference(NamedTuple):
+    kind: Kind
+    fields: list[str]
+    error: str | None = None
+
+
+class FieldDifference(NamedTuple):
+    path: str
+    built: Any
+    indexed: Any
+    """Either side may be ABSENT."""
+
+
+def difference(built: Built, document_id: Id, indexed: bytes | None) -> Difference | None:
+    if error := built.failed.get(document_id):
+        return Difference("missing" if indexed is None else "stale", [], error)
+    # Absent only for another spelling of a key whose row cannot be built; that spelling has no document.
+    source = built.sources.get(document_id)
+    if source == indexed:
+        return None
+    if source is None or indexed is None:
+        return Difference("orphaned" if source is None else "missing", [])
+    fields = [each.path for each in field_differences(parse_exactly(source), parse_exactly(indexed))]
+    return Difference("stale", fields) if fields else None
+
+
+def parse_exactly(source: bytes) -> Any:
+    return json.loads(source, parse_float=Decimal, parse_int=Decimal)
+
+
+def field_differences(built: dict[str, Any], indexed: dict[str, Any]) -> Iterator[FieldDifference]:
+    """By dotted path. A list is one field. Neither the order of keys nor a trailing zero counts."""
+    for name in built | indexed:
+        ours, theirs = built.get(name, ABSENT), indexed.get(name, ABSENT)
+        if isinstance(ours, dict) and isinstance(theirs, dict):
+            yield from (each._replace(path=f"{name}.{each.path}") for each in field_differences(ours, theirs))
+        elif not _is_same(ours, theirs):
+            yield FieldDifference(name, ours, theirs)
+
+
+def _is_same(ours: Any, theirs: Any) -> bool:
+    """Unlike ==, for which true is 1."""
+    if type(ours) is not type(theirs):
+        return False
+    if isinstance(ours, list):
+        return len(ours) == len(theirs) and all(map(_is_same, ours, theirs))
+    return not any(field_differences(ours, theirs)) if isinstance(ours, dict) else bool(ours == theirs)

@@ -1,0 +1,169 @@
+"""Compare one entity in both directions, then perhaps repair it."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from functools import partial
+
+from toolkit.database.session import Session
+from toolkit.deployment import Deployment
+from toolkit.documents.entity import Entity
+from toolkit.documents.ids import Id, chunked
+from toolkit.operations.backfill import sync_batches
+from toolkit.operations.reconcile.compare import Compared, Suspects, compare_batches, suspected_orphans
+from toolkit.operations.reconcile.confirm import Confirmed, confirm
+from toolkit.operations.reconcile.coverage import Cover
+from toolkit.operations.reconcile.ledger import Ledger
+from toolkit.operations.reconcile.report import FINDINGS_KEPT, Coverage, Finding, ReconcileReport
+from toolkit.operations.reconcile.scope import EVERYTHING, Scope
+from toolkit.operations.workers import run_job
+from toolkit.sync import BATCH_IDS
+
+DEFAULT_MAX_LAG = 60
+
+# The outbox's backlog is read once for this many.
+_SUSPECTS_PER_SNAPSHOT = 30_000
+_MASS_DELETION_DOCUMENTS = 100
+_MASS_DELETION_SHARE = 0.1
+_COVERAGE: dict[Cover, Coverage] = {
+    Cover.NONE: "uncovered",
+    Cover.DEAD_LETTER: "dead_lettered",
+    Cover.IN_FLIGHT: "in_flight",
+    Cover.OVERDUE: "in_flight",
+}
+
+
+def reconcile(
+    deployment: Deployment,
+    session: Session,
+    entity: Entity,
+    *,
+    only_index: str | None = None,
+    scope: Scope = EVERYTHING,
+    repair: bool = False,
+    force: bool = False,
+    max_lag: float = DEFAULT_MAX_LAG,
+    workers: int = 1,
+    advance: Callable[[int], None] = lambda documents: None,
+) -> ReconcileReport:
+    """`only_index` is compared and repaired in place of the live index. `force` allows a mass deletion."""
+    with closing(Reconciliation(deployment, session, entity, only_index, max_lag, workers)) as run:
+        run.compare(scope, advance)
+        if repair:
+            repair_together([run], force=force)
+        return run.report
+
+
+def repair_together(runs: Sequence["Reconciliation"], *, force: bool) -> None:
+    """One entity's mass deletion stops them all: a wrong database is wrong for the small ones too."""
+    refusal = None if force else next(filter(None, (run.mass_deletion() for run in runs)), None)
+    for run in runs:
+        if not refusal:
+            run.repair()
+        elif run.report.differences:
+            run.report.refusal, run.report.is_ok = refusal, False
+
+
+class Reconciliation:
+    def __init__(
+        self,
+        deployment: Deployment,
+        session: Session,
+        entity: Entity,
+        only_index: str | None = None,
+        max_lag: float = DEFAULT_MAX_LAG,
+        workers: int = 1,
+    ) -> None:
+        self._deployment = deployment
+        self._session = session
+        self._entity = entity
+        self._only_index = only_index
+        # By the read name, so that a comparison follows a swap to the index that is still being written.
+        self._index = only_index or entity.index
+        self._max_lag = max_lag
+        self._workers = workers
+        self._indexed = 0
+        self.report = ReconcileReport(deployment.indexes.require(self._index).name)
+        self._differing = Ledger(entity)
+
+    def compare(self, scope: Scope, advance: Callable[[int], None]) -> None:
+        with self._timed(), closing(Ledger(self._entity)) as suspects:
+            for compared in self._first_look(scope.database_ids(self._session, self._entity), self._workers):
+                suspects.add(compared.suspects)
+                self.report.checked += compared.documents
+                advance(compared.documents)
+            for orphans in self._suspected_orphans(scope):
+                suspects.add(orphans)
+                self.report.checked += len(orphans)
+            for page in suspects.pages(_SUSPECTS_PER_SNAPSHOT):
+                confirmed = list(self._confirm(page))
+                self._differing.add(dict.fromkeys(found.id for found in confirmed))
+                for each, (kind, fields, error), cover in confirmed:
+                    finding = Finding(each, kind, _COVERAGE[cover], fields, error)
+                    self.report.add(finding, is_overdue=cover is Cover.OVERDUE)
+
+    def mass_deletion(self) -> str | None:
+        """Why a repair should be refused."""
+        orphans = self.report.orphaned
+        if orphans <= max(_MASS_DELETION_DOCUMENTS, self._indexed * _MASS_DELETION_SHARE):
+            return None
+        return (
+            f"Nothing was repaired, because {orphans:,} of {self._indexed:,} documents in {self._index} would be "
+            f"deleted. Check that {self._deployment.database.name} is the right database, then add --force."
+        )
+
+    def repair(self) -> None:
+        report = self.report
+        write = partial(sync_batches, only_index=self._only_index)
+        with self._timed():
+            for page in self._differing.pages(_SUSPECTS_PER_SNAPSHOT):
+                left: dict[Id, str] = {}
+                batches, workers = chunked(page, BATCH_IDS), self._workers if len(page) > BATCH_IDS else 1
+                for outcome in run_job(
+                    write, self._deployment, self._session, self._entity, batches, workers
+                ):
+                    left |= outcome.failed
+                left |= self._still_differing([each for each in page if each not in left])
+                report.repaired += len(page) - len(left)
+                report.unrepaired += len(left)
+                if len(report.failures) < FINDINGS_KEPT:
+                    report.failures |= dict(list(left.items())[:FINDINGS_KEPT])
+            if report.repaired:
+                self._deployment.indexes.refresh(self._index)
+        report.is_ok = not report.unrepaired
+
+    def close(self) -> None:
+        self._differing.close()
+
+    def _first_look(self, batches: Iterator[list[Id]], workers: int) -> Iterator[Compared]:
+        job = partial(compare_batches, index=self._index)
+        return run_job(job, self._deployment, self._session, self._entity, batches, workers)
+
+    def _suspected_orphans(self, scope: Scope) -> Iterator[Suspects]:
+        deployment, index = self._deployment, self._index
+        deployment.indexes.refresh(index)
+        size = deployment.indexes.count(index)
+        self._indexed = min(size, scope.sample or size)
+        for ids in scope.index_ids(deployment.search, index, size, self._session, self._entity):
+            yield suspected_orphans(deployment, self._session, self._entity, ids, index)
+
+    def _confirm(self, suspects: Suspects) -> Iterator[Confirmed]:
+        search = self._deployment.search
+        return confirm(search, self._index, self._session, self._entity, suspects, self._max_lag)
+
+    def _still_differing(self, written: list[Id]) -> dict[Id, str]:
+        """An accepted write is no proof: a transform may vary, or an ingest pipeline rewrite the document."""
+        suspects: Suspects = {}
+        for compared in self._first_look(chunked(written, BATCH_IDS), 1):
+            suspects |= compared.suspects
+        return {
+            found.id: f"still {found.difference.kind} after it was written: {', '.join(found.difference.fields)}"
+            for found in self._confirm(suspects)
+            if found.cover < Cover.IN_FLIGHT
+        }
+
+    @contextmanager
+    def _timed(self) -> Iterator[None]:
+        started = time.monotonic()
+        yield
+        self.report.seconds = round(self.report.seconds + time.monotonic() - started, 3)

@@ -1,0 +1,92 @@
+"""Read documents back exactly as they were stored. A read that was not complete is an outage, never a result."""
+
+import json
+import re
+from collections.abc import Generator, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import msgspec
+
+from toolkit.documents.ids import Id
+from toolkit.errors import ConfigError, Outage, ToolkitError
+from toolkit.search.client import SearchClient, SearchRefusal, error_reason
+from toolkit.search.indexes import Indexes, require_all_shards
+
+_IDS_PER_PAGE = 5000
+_SCROLL_LIFE = "10m"
+_SCROLL_FILTER = "_scroll_id,_shards,timed_out,hits.total.value,hits.hits._id"
+# Escaped backslashes and whole pairs are matched too, only so that they are passed over.
+_LONE_SURROGATE = re.compile(rb"(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..", re.IGNORECASE)
+
+
+class Stored(NamedTuple):
+    source: bytes | None = None
+    """None if the index has no such document."""
+    version: int | None = None
+
+
+class _Found(msgspec.Struct, gc=False):
+    found: bool | None = None
+    source: msgspec.Raw = msgspec.field(name="_source", default=msgspec.Raw())
+    version: int | None = msgspec.field(name="_version", default=None)
+    error: Any = None
+
+
+class _Reply(msgspec.Struct):
+    docs: list[_Found]
+
+
+def fetch(client: SearchClient, index: str, ids: Sequence[Id]) -> list[Stored]:
+    """In the order of `ids`, unrefreshed writes included. Not filtered: that would round the numbers."""
+    body = msgspec.json.encode({"ids": list(map(str, ids))})
+    reply = client.request_text("POST", f"/{index}/_mget", body, {}).encode(errors="surrogatepass")
+    documents = _decode(reply).docs
+    if len(documents) != len(ids):
+        raise Outage(f"OpenSearch answered for only {len(documents)} of {len(ids)} documents.")
+    return [_stored(index, document) for document in documents]
+
+
+def _decode(reply: bytes) -> _Reply:
+    try:
+        return msgspec.json.decode(reply, type=_Reply)
+    except msgspec.DecodeError:
+        # The engine accepts a lone surrogate's escape and msgspec does not, but it passes the bare character.
+        bare = _LONE_SURROGATE.sub(
+            lambda match: match[1] or json.loads(b'"%b"' % match[0]).encode(errors="surrogatepass"), reply
+        )
+        return msgspec.json.decode(bare, type=_Reply)
+
+
+def _stored(index: str, document: _Found) -> Stored:
+    if document.found is None:
+        raise Outage(f"Cannot read the index {index}: {error_reason(document.error)}.")
+    if not document.found:
+        return Stored()
+    if not document.source:
+        raise ConfigError(f"The index {index} keeps no _source, so its documents cannot be compared.")
+    return Stored(bytes(document.source), document.version)
+
+
+def scan_ids(client: SearchClient, index: str, *, shuffled: bool = False) -> Generator[list[str], None, None]:
+    """Every _id as of the last refresh. By scroll, the one way that is complete on both 2.19 and 3.x."""
+    window = int(Indexes(client).settings(index).get("index.max_result_window", _IDS_PER_PAGE))
+    order = {"query": {"function_score": {"random_score": {}}}} if shuffled else {"sort": ["_doc"]}
+    search = {"size": min(_IDS_PER_PAGE, window), "_source": False, **order}
+    reply = client.request(
+        "POST", f"/{index}/_search", search, scroll=_SCROLL_LIFE, filter_path=_SCROLL_FILTER
+    )
+    left = reply["hits"]["total"]["value"]
+    try:
+        while hits := require_all_shards(reply)["hits"].get("hits"):
+            yield [hit["_id"] for hit in hits]
+            left -= len(hits)
+            resume = {"scroll": _SCROLL_LIFE, "scroll_id": reply["_scroll_id"]}
+            reply = client.request("POST", "/_search/scroll", resume, filter_path=_SCROLL_FILTER)
+    except SearchRefusal as refusal:
+        raise Outage(f"The scan of {index} was broken off: {refusal.reason}. Run this again.") from None
+    finally:
+        with suppress(ToolkitError):
+            client.request("DELETE", "/_search/scroll", {"scroll_id": reply.get("_scroll_id")})
+    if left:
+        raise Outage(f"The scan of {index} ended {left:,} documents short. Run this again.")
