@@ -13,7 +13,7 @@ _FULLY_DESCRIBED = 24
 # For each table: the Zipf exponent, and the chance that an artifact has the same row as the one before.
 _SKEW = {
     "periods": (1.1, 0.9),
-    "proveniences": (1.4, 0.9),
+    "proveniences": (1.4, 0.95),
     "archives": (1.5, 0.5),
     "artifact_types": (4.5, 0),
     "materials": (5.5, 0),
@@ -21,9 +21,9 @@ _SKEW = {
     "material_colors": (1.0, 0),
     "genres": (2.6, 0.5),
     "languages": (1.8, 0.9),
-    "collections": (1.25, 0.8),
+    "collections": (1.25, 0.94),
     "external_resources": (1.3, 0.5),
-    "publications": (0.8, 0.85),
+    "publications": (0.8, 0.92),
     "update_events": (0.9, 0.85),
 }
 # The chance of one more publication, given that an artifact has none, one, two, ...
