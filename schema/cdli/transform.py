@@ -76,13 +76,14 @@ def split_atf(atf: str) -> dict[str, str]:
         if line[0] in "@$":
             kind, text = "structure", line[1:]
         elif line[0] != "#":
-            label, _, signs = line.partition(" ")
-            kind, text = "transliteration", signs if label[-1] == "." else line
+            label = line.split(maxsplit=1)[0]
+            kind, text = "transliteration", line[len(label) :] if label[-1] == "." else line
         elif rendering := _RENDERING.match(line):
             kind, text = "transcription" if rendering[1] == "ts" else "translation", rendering[2]
         else:
             kind, text = "comments", line[1:]
-        kinds.setdefault(kind, []).append(text.lstrip())
+        if text:
+            kinds.setdefault(kind, []).append(text.lstrip())
     return {kind: "\n".join(lines) for kind, lines in kinds.items()}
 
 
