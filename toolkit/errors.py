@@ -28,8 +28,18 @@ class LockHeld(ToolkitError):
     """Another process is doing this job."""
 
 
+class Unverified(ToolkitError):
+    """The job ran, and stopped because its result would not be right."""
+
+    exit_code = 1
+
+
 class BadRow(ToolkitError):
     """An outbox row that no retry could make sense of."""
+
+
+class UnreadTable(BadRow):
+    """A cascade from a table that the entity, as defined here, does not read."""
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:

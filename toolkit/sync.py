@@ -11,8 +11,10 @@ from toolkit.database.session import Session
 from toolkit.deployment import Deployment
 from toolkit.documents.entity import Built, Entity
 from toolkit.documents.ids import Id
+from toolkit.documents.values import encode_json
 from toolkit.errors import Outage, ToolkitError
 from toolkit.outbox.rebuilds import Rebuild, find_rebuild, leave_for_replay
+from toolkit.outbox.rows import DIRECT, OutboxRow
 from toolkit.outbox.versions import raise_version, read_version
 from toolkit.search.bulk import Push, Pushed
 
@@ -123,6 +125,21 @@ class Syncer:
         indexes.make_writable(state)
         return state.name
 
+    def share_cascades(self, lazy_rows: Sequence[OutboxRow]) -> bool:
+        """Call before resolving them. True if a rebuild with another tree has been given them too.
+
+        That tree may lead from the same rows to other documents, or read tables that this one does not.
+        """
+        rebuild = find_rebuild(self._session, self._entity.name)
+        is_shared = (
+            rebuild is not None
+            and rebuild.definition != self._entity.definition
+            and leave_for_replay(self._session, rebuild, {row.signal for row in lazy_rows})
+        )
+        # Raises if that rebuild has been swapped in, whether or not it had ended by now.
+        self.live_index()
+        return is_shared
+
     def _build(self, request: _Request) -> _Batch:
         if request.attempt > _MAX_REBUILDS_OF_A_BATCH:
             raise Outage("Batches keep outliving half of search.gc_deletes before they land. Raise it.")
@@ -191,4 +208,5 @@ class Syncer:
         missed: list[Id] = list(batch.request.ids)
         if mirrored:
             missed = [*batch.built.failed, *mirrored.rejected, *mirrored.unsent, *mirrored.conflicts]
-        return not missed or leave_for_replay(self._session, batch.rebuild, missed)
+        signal = (DIRECT, encode_json(missed).decode(), None)
+        return not missed or leave_for_replay(self._session, batch.rebuild, [signal])

@@ -79,13 +79,13 @@ def test_awkward_names_work_everywhere(project):
     project.script("""
         CREATE TABLE `Group` (`Key` INT PRIMARY KEY, `it's 100%s` TEXT, `from` INT,
             FOREIGN KEY (`from`) REFERENCES `Group` (`Key`) ON DELETE CASCADE);
-        CREATE TABLE `or``der: %é` (`se"lect` VARCHAR(9) PRIMARY KEY, `a :b {}` INT, `Group ``id``\\` INT,
+        CREATE TABLE `or``der: %` (`se"lect` VARCHAR(9) PRIMARY KEY, `é :b {}` INT, `Group ``id``\\` INT,
             CONSTRAINT `a ``) b` FOREIGN KEY (`Group ``id``\\`) REFERENCES `Group` (`Key`)
             ON DELETE SET NULL ON UPDATE CASCADE);
         INSERT INTO `Group` VALUES (1, 'top', NULL), (2, 'low', 1);
-        INSERT INTO `or``der: %é` VALUES ('%s', 1, 2), (':x', 2, 1)
+        INSERT INTO `or``der: %` VALUES ('%s', 1, 2), (':x', 2, 1)
     """)
-    scaffold(project, "or`der: %é", "Group")
+    scaffold(project, "or`der: %", "Group")
     project.init()
     project.backfill()
     Outbox.from_config(project.config_path).enqueue_cascade(project.connection, "Group", 2, op="delete")
@@ -96,7 +96,7 @@ def test_awkward_names_work_everywhere(project):
     project.init(triggers=True)
     for statement in (
         "UPDATE `Group` SET `Key` = 3, `it's 100%s` = 'new'",
-        "UPDATE `or``der: %é` SET `a :b {}` = 7",
+        "UPDATE `or``der: %` SET `é :b {}` = 7",
     ):
         project.sql(statement)
         project.drain()

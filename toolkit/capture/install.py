@@ -1,6 +1,6 @@
 """Bring the installed triggers in line with the config."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -61,20 +61,23 @@ def trigger_state(session: Session, plan: CapturePlan | None) -> TriggerState:
     return TriggerState(list(generate_triggers(plan)) if plan else [], installed)
 
 
-def install_triggers(session: Session, plan: CapturePlan) -> Iterator[Trigger | Installed]:
+def install_triggers(
+    session: Session, plan: CapturePlan, *, keep_outdated: bool = False
+) -> Iterator[Trigger | Installed]:
     """Yields each trigger as it is created, and each old one as it is dropped."""
     with _explaining_privileges(session):
         _rehearse(session, plan)
-        yield from _apply(session, trigger_state(session, plan))
+        state = trigger_state(session, plan)
+        yield from _apply(session, state.missing if keep_outdated else state.steps(state.missing))
 
 
-def drop_triggers(session: Session) -> Iterator[Trigger | Installed]:
+def drop_triggers(session: Session, only: Sequence[Installed] | None = None) -> Iterator[Trigger | Installed]:
     with _explaining_privileges(session):
-        yield from _apply(session, trigger_state(session, None))
+        yield from _apply(session, trigger_state(session, None).installed if only is None else only)
 
 
-def _apply(session: Session, state: TriggerState) -> Iterator[Trigger | Installed]:
-    for step in state.steps(state.missing):
+def _apply(session: Session, steps: Sequence[Trigger | Installed]) -> Iterator[Trigger | Installed]:
+    for step in steps:
         statement = step.sql if isinstance(step, Trigger) else step.drop_sql
         without_stalling_writers(session, statement, step.table, is_quick=True)
         yield step

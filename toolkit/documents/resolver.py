@@ -12,7 +12,7 @@ from toolkit.database.tables import Column, KeyValue, Table
 from toolkit.documents.ids import Id, chunked, parse_key
 from toolkit.documents.lookup import is_one_of
 from toolkit.documents.tree import Join, Node, Route, routes
-from toolkit.errors import BadRow, did_you_mean
+from toolkit.errors import BadRow, UnreadTable, did_you_mean
 
 if TYPE_CHECKING:
     from toolkit.database.session import Session
@@ -59,7 +59,7 @@ class Resolver:
     def table(self, name: str) -> Table:
         if name not in self.routes:
             hint = did_you_mean(name, self.routes)
-            raise BadRow(f"The entity {self._root.name} does not read a table {name!r}. {hint}")
+            raise UnreadTable(f"The entity {self._root.name} does not read a table {name!r}. {hint}")
         return self.routes[name][0][-1].table
 
     def resolve(

@@ -12,7 +12,7 @@ from toolkit.documents.ids import Id
 from toolkit.operations.workers import run_job
 from toolkit.sync import BATCH_IDS, Outcome, Syncer
 
-_FAILURES_KEPT = 1000
+FAILURES_KEPT = 1000
 
 
 @dataclass
@@ -26,7 +26,7 @@ class FillReport:
     def add(self, outcome: Outcome) -> None:
         self.indexed += len(outcome.done) - outcome.deleted
         self.failed += len(outcome.failed)
-        if len(self.failures) < _FAILURES_KEPT:
+        if len(self.failures) < FAILURES_KEPT:
             self.failures |= outcome.failed
 
 

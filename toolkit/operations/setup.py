@@ -12,7 +12,7 @@ from toolkit.database.failures import PRIVILEGE_CODES, QueryError
 from toolkit.database.session import Session
 from toolkit.deployment import Deployment
 from toolkit.documents.entity import Entity
-from toolkit.errors import ConfigError, ToolkitError
+from toolkit.errors import ToolkitError
 from toolkit.outbox.ages import leave_mark
 from toolkit.outbox.schema import missing_ddl, table_definitions
 from toolkit.search.client import SearchRefusal

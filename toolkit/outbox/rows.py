@@ -9,7 +9,7 @@ import msgspec
 from toolkit.database.sql import Queryable, literal, row_of
 from toolkit.documents.ids import Id, chunked, parse_key
 from toolkit.documents.resolver import ChangedRow, changed_row
-from toolkit.errors import BadRow
+from toolkit.errors import BadRow, UnreadTable
 
 if TYPE_CHECKING:
     from toolkit.documents.entity import Entity
@@ -32,6 +32,14 @@ class OutboxRow(NamedTuple):
     metadata: str | None
     retry_count: int
     error: str | None
+
+    @property
+    def signal(self) -> tuple[str, str, str | None]:
+        return self.event_type, self.entity_ids, self.metadata
+
+    @property
+    def is_lazy(self) -> bool:
+        return self.event_type.startswith(CASCADE) and not self.entity_ids.strip("[] \t\r\n")
 
 
 ROW_COLUMNS = ", ".join(OutboxRow._fields)
@@ -59,7 +67,7 @@ def interpret(row: OutboxRow, entity: "Entity") -> list[Id] | Cascade:
     if ids or row.event_type == DIRECT:
         return ids
     if entity.has_own_builder:
-        raise BadRow(f"The entity {entity.name} has its own builder, so its rows must carry ids.")
+        raise UnreadTable(f"The entity {entity.name} has its own builder, so its rows must carry ids.")
     metadata = _decode(row.metadata or "null", "metadata")
     if not isinstance(metadata, dict):
         raise BadRow('A cascade with no ids needs metadata like {"entity_id": 7, "op": "update"}.')

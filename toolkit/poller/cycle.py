@@ -13,7 +13,7 @@ from toolkit.deployment import Deployment
 from toolkit.documents.entity import Entity
 from toolkit.documents.ids import Id, chunked
 from toolkit.documents.resolver import ChangedRow
-from toolkit.errors import BadRow, BrokenEntity, ConfigError, Outage
+from toolkit.errors import BadRow, BrokenEntity, ConfigError, Outage, UnreadTable
 from toolkit.outbox.notes import failure_note
 from toolkit.outbox.rows import Cascade, OutboxRow, interpret, rows_for_ids
 from toolkit.outbox.settle import Settler
@@ -62,9 +62,11 @@ class Group:
         """Raises Outage after releasing the unfinished rows, or ConfigError after leaving them."""
         try:
             entity = self.deployment.registry.entity(self.name, self.reader())
-            with_ids, cascades = self._interpret(entity)
+            syncer = Syncer(self.deployment, self.reader(), entity, patience=_PATIENCE)
+            lazy_rows = [row for row in self.rows if row.is_lazy]
+            with_ids, cascades = self._interpret(entity, bool(lazy_rows) and syncer.share_cascades(lazy_rows))
             # Documents before cascades, so that an edit does not wait for a wide one to be resolved.
-            self._sync(entity, with_ids)
+            self._sync(syncer, with_ids)
             for table, changes in cascades.items():
                 self._expand(entity, table, changes)
         except Outage:
@@ -75,7 +77,7 @@ class Group:
             raise
 
     def _interpret(
-        self, entity: Entity
+        self, entity: Entity, rebuild_has_cascades: bool
     ) -> tuple[dict[OutboxRow, list[Id]], dict[str, dict[OutboxRow, ChangedRow]]]:
         with_ids: dict[OutboxRow, list[Id]] = {}
         cascades: dict[str, dict[OutboxRow, ChangedRow]] = defaultdict(dict)
@@ -83,7 +85,10 @@ class Group:
             try:
                 meaning = interpret(row, entity)
             except BadRow as error:
-                self._park(row, str(error), spend_attempt=False)
+                if rebuild_has_cascades and isinstance(error, UnreadTable):
+                    with_ids[row] = []
+                else:
+                    self._park(row, str(error), spend_attempt=False)
                 continue
             if isinstance(meaning, Cascade):
                 cascades[meaning.table][row] = meaning.changed
@@ -91,12 +96,12 @@ class Group:
                 with_ids[row] = meaning
         return with_ids, cascades
 
-    def _sync(self, entity: Entity, with_ids: dict[OutboxRow, list[Id]]) -> None:
+    def _sync(self, syncer: Syncer, with_ids: dict[OutboxRow, list[Id]]) -> None:
         done: set[Id] = set()
         failed: dict[Id, str] = {}
         batches = chunked(dict.fromkeys(chain.from_iterable(with_ids.values())), _BATCH_IDS)
         try:
-            for outcome in Syncer(self.deployment, self.reader(), entity, patience=_PATIENCE).sync(batches):
+            for outcome in syncer.sync(batches):
                 done.update(outcome.done)
                 failed.update(outcome.failed)
                 self.tally.documents_indexed += len(outcome.done) - outcome.deleted

@@ -146,6 +146,8 @@ class Push:
                 f"/{write_alias(self._index_name)}/_bulk",
                 self._body(ids),
                 require_alias="true",
+                # How long to wait for a shard with no primary. Other entity types are waiting too.
+                timeout="2s",
                 filter_path="items.*.status,items.*.error",
             )
         except SearchRefusal as refusal:

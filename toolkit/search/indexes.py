@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,23 +28,15 @@ class IndexState:
     aliases: dict[str, dict[str, Any]]
     gc_deletes: float
     meta: dict[str, Any]
-
-    @property
-    def definition(self) -> str | None:
-        """The entity definition that filled it, if the toolkit made it."""
-        definition: str | None = self.meta.get("toolkit", {}).get("definition")
-        return definition
-
-    @property
-    def replaces(self) -> list[str]:
-        """Earlier definitions, whose documents no longer belong in it."""
-        return list(self.meta.get("toolkit", {}).get("replaces", []))
-
-    @property
-    def previous(self) -> str | None:
-        """The index that a rollback returns to."""
-        previous: str | None = self.meta.get("toolkit", {}).get("previous")
-        return previous
+    """The mapping's _meta. The fields below are kept in it, under "toolkit"."""
+    definition: str | None = None
+    """The entity definition that filled it, if the toolkit did."""
+    replaces: Sequence[str] = ()
+    """Earlier definitions, whose documents no longer belong in it."""
+    previous: str | None = None
+    """The index that a rollback returns to."""
+    is_rolled_back_to: bool = False
+    copy_of: str | None = None
 
 
 class Indexes:
@@ -155,4 +148,8 @@ def _state(name: str, body: dict[str, Any]) -> IndexState:
     except ConfigError:
         # -1, or a unit below a millisecond.
         gc_deletes = 0
-    return IndexState(name, body.get("aliases", {}), gc_deletes, body.get("mappings", {}).get("_meta", {}))
+    meta = body.get("mappings", {}).get("_meta", {})
+    record = {
+        key: value for key, value in meta.get("toolkit", {}).items() if key in IndexState.__annotations__
+    }
+    return IndexState(name, body.get("aliases", {}), gc_deletes, meta, **record)

@@ -54,6 +54,11 @@ def reconcile(
         return run.report
 
 
+def is_mass_deletion(lost: int, out_of: int) -> bool:
+    """As an empty or a wrong database would cause."""
+    return lost > max(_MASS_DELETION_DOCUMENTS, out_of * _MASS_DELETION_SHARE)
+
+
 def repair_together(runs: Sequence["Reconciliation"], *, force: bool) -> None:
     """One entity's mass deletion stops them all: a wrong database is wrong for the small ones too."""
     refusal = None if force else next(filter(None, (run.mass_deletion() for run in runs)), None)
@@ -105,7 +110,7 @@ class Reconciliation:
     def mass_deletion(self) -> str | None:
         """Why a repair should be refused."""
         orphans = self.report.orphaned
-        if orphans <= max(_MASS_DELETION_DOCUMENTS, self._indexed * _MASS_DELETION_SHARE):
+        if not is_mass_deletion(orphans, self._indexed):
             return None
         return (
             f"Nothing was repaired, because {orphans:,} of {self._indexed:,} documents in {self._index} would be "

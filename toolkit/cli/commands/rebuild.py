@@ -1,0 +1,64 @@
+from typing import Annotated, Any
+
+import typer
+
+from toolkit.cli.options import ConfigOption, EntitiesOption, JsonOption, WorkersOption, open_deployment
+from toolkit.cli.output import print_failures, print_json, progress_bar, say
+from toolkit.errors import ConfigError
+from toolkit.terminal import counted
+
+
+def command(
+    entity: EntitiesOption = None,
+    rollback: Annotated[
+        bool, typer.Option("--rollback", help="Bring the previous index up to date and return to it.")
+    ] = False,
+    abandon: Annotated[
+        bool, typer.Option("--abandon", help="Clear up after a rebuild that was killed.")
+    ] = False,
+    drop_old: Annotated[
+        bool, typer.Option("--drop-old", help="Delete the earlier indexes, and do nothing else.")
+    ] = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Swap even if documents fail, or far fewer are left than before.")
+    ] = False,
+    workers: WorkersOption = 1,
+    config: ConfigOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Fill a new index under live writes, then swap the alias."""
+    from toolkit.cli.logs import start_logging
+    from toolkit.operations.rebuild import rebuilder
+
+    if rollback + abandon + drop_old > 1:
+        raise ConfigError("Choose one of --rollback, --abandon and --drop-old.")
+    start_logging()
+    deployment = open_deployment(config)
+    results: dict[str, Any] = {}
+    has_failures = False
+    for name in deployment.config.entity_names(entity):
+        failures = {}
+        with rebuilder(deployment, name) as work:
+            if abandon:
+                results[name] = {"abandoned": (given_up := work.abandon())}
+                summary = f"gave up {given_up}." if given_up else "no rebuild is left unfinished."
+            elif drop_old:
+                results[name] = {"dropped": (dropped := work.drop_old())}
+                summary = f"deleted {', '.join(dropped)}." if dropped else "there is no earlier index."
+            else:
+                with progress_bar(name, work.count) as advance:
+                    run = work.roll_back if rollback else work.rebuild
+                    results[name] = report = run(force=force, workers=workers, advance=advance)
+                failures = report.failures
+                summary = (
+                    f"{report.alias} is now {report.index}, with {counted(report.documents, 'document')}, "
+                    f"after {report.seconds:.1f}s."
+                ) + (f" {report.previous} is kept for --rollback." if report.previous else "")
+        has_failures |= bool(failures)
+        if not as_json:
+            say(f"{name}: {summary}")
+            print_failures(failures, len(failures))
+    if as_json:
+        print_json({"entities": results})
+    if has_failures:
+        raise typer.Exit(1)

@@ -1,0 +1,146 @@
+"""The engine's part in a rebuild: load a new index, keep a copy of an old one, and move the aliases."""
+
+import re
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from toolkit.backoff import backoff_seconds
+from toolkit.errors import ConfigError, Outage, ToolkitError
+from toolkit.search.client import SearchClient, error_reason
+from toolkit.search.indexes import Indexes, IndexState, write_alias
+
+_LOAD_SETTINGS = {
+    "index.refresh_interval": "-1",
+    "index.number_of_replicas": 0,
+    "index.auto_expand_replicas": "false",
+}
+_REPLICA_SETTINGS = ("index.number_of_replicas", "index.auto_expand_replicas")
+_OWN_TO_AN_INDEX = re.compile(
+    r"index\.(uuid|creation_date|provided_name|version|blocks|history|resize|remote_store"
+    r"|verified_before_close|routing\.allocation\.initial_recovery)\b"
+)
+_LONGEST_WAIT = 24 * 3600
+_SWAP_CHECKS = 6
+
+
+@dataclass(frozen=True)
+class NewIndex:
+    state: IndexState
+    serving_settings: dict[str, Any]
+    aliases: dict[str, Any]
+    """To be added by the swap. Until then, a reader of any of them would see a partial index."""
+    template_additions: list[str]
+
+
+class Generations:
+    def __init__(self, client: SearchClient) -> None:
+        self._client = client
+        self._indexes = Indexes(client)
+
+    def create_for_loading(
+        self, name: str, body: dict[str, Any], definition: str, live: IndexState | None
+    ) -> NewIndex:
+        indexes = self._indexes
+        state = indexes.create(name, body | {"aliases": {}}, definition=definition)
+        from_template = {alias: rule for alias, rule in state.aliases.items() if alias != write_alias(name)}
+        if from_template:
+            indexes.change_aliases(*({"remove": {"index": name, "alias": alias}} for alias in from_template))
+        # Read back, because the cluster's templates have their say in both.
+        settings, mapping = indexes.settings(name), indexes.mapping(name)
+        source = mapping.get("_source", {})
+        if source != body["mappings"].get("_source", {}) and not _keeps_whole_source(source):
+            raise ConfigError(
+                f"An index template keeps {name} from storing whole documents. Change the template, or set "
+                '"_source" in the mapping file.'
+            )
+        serving = {key: settings.get(key) for key in _LOAD_SETTINGS}
+        if live and "replicas" not in str(body.get("settings")):
+            # Replicas are an operator's choice, usually made on the running index.
+            running = indexes.settings(live.name)
+            serving |= {key: running.get(key) for key in _REPLICA_SETTINGS}
+        indexes.change_settings(name, _LOAD_SETTINGS)
+        additions = [path for path in _added_keys(body["mappings"], mapping) if not path.startswith("_meta")]
+        return NewIndex(state, serving, from_template | body.get("aliases", {}), additions)
+
+    def start_serving(self, new: NewIndex) -> None:
+        """Restore its settings, and wait until the replicas that can be placed have been."""
+        self._indexes.change_settings(new.state.name, new.serving_settings)
+        self._client.request(
+            "GET",
+            f"/_cluster/health/{new.state.name}",
+            wait=_LONGEST_WAIT,
+            wait_for_status="yellow",
+            wait_for_no_initializing_shards="true",
+            timeout=f"{_LONGEST_WAIT}s",
+        )
+
+    def keep_copy(self, original: IndexState) -> str:
+        """Copy a concrete index, which the swap will delete. Writers are not blocked meanwhile."""
+        name = f"{original.name}_v0"
+        existing = self._indexes.find(name)
+        if existing and existing.copy_of != original.name:
+            raise ToolkitError(f"{name} is in the way of the copy of {original.name}. Delete or rename it.")
+        if existing is None:
+            settings = self._indexes.settings(original.name)
+            portable = {key: value for key, value in settings.items() if not _OWN_TO_AN_INDEX.match(key)}
+            body = {"settings": portable, "mappings": self._indexes.mapping(original.name)}
+            self._indexes.create(name, body, copy_of=original.name)
+        self._indexes.refresh(original.name)
+        copying = {
+            "source": {"index": original.name},
+            "dest": {"index": name, "version_type": "external"},
+            "conflicts": "proceed",
+        }
+        reply = self._client.request("POST", "/_reindex", copying, wait=_LONGEST_WAIT, refresh="true")
+        if reply["failures"] or reply["timed_out"]:
+            reasons = (
+                error_reason(failure.get("cause") or failure.get("reason")) for failure in reply["failures"]
+            )
+            raise Outage(f"Cannot copy {original.name} to {name}: {next(reasons, 'it timed out')}.")
+        return name
+
+    def swap(self, read_name: str, live: IndexState | None, target: str, aliases: dict[str, Any]) -> None:
+        """One call moves every alias of the live index, so that readers see one whole index or the other."""
+        moving = (
+            {name: rule for name, rule in live.aliases.items() if name != write_alias(live.name)}
+            if live
+            else {}
+        )
+        final: dict[str, Any] = {read_name: {}, **moving, **aliases}
+        actions: list[dict[str, Any]] = [
+            {"add": {"index": target, "alias": alias, **rule}} for alias, rule in final.items()
+        ]
+        if live and live.name == read_name:
+            actions.append({"remove_index": {"index": live.name}})
+        elif live:
+            actions += [{"remove": {"index": live.name, "alias": alias}} for alias in moving]
+        try:
+            self._indexes.change_aliases(*actions)
+        except ToolkitError:
+            # The reply may have been lost after the swap was made.
+            if not self._comes_to_name(read_name, target):
+                raise
+
+    def _comes_to_name(self, read_name: str, target: str) -> bool:
+        for failures in range(1, _SWAP_CHECKS):
+            with suppress(Outage):
+                if self._indexes.require(read_name).name == target:
+                    return True
+            time.sleep(backoff_seconds(failures, longest=1))
+        return False
+
+
+def _keeps_whole_source(source: dict[str, Any]) -> bool:
+    return source.get("enabled", True) and not source.get("includes") and not source.get("excludes")
+
+
+def _added_keys(sent: dict[str, Any], stored: dict[str, Any]) -> Iterator[str]:
+    for key, value in stored.items():
+        if key not in sent and value != "object":
+            yield key
+        elif isinstance(value, dict) and isinstance(sent[key], dict):
+            prefix = "" if key == "properties" else f"{key}."
+            yield from (prefix + added for added in _added_keys(sent[key], value))
