@@ -1,0 +1,1 @@
+"""Replay failure modes on throwaway servers. A worker loads the tripwire from here, so this imports nothing."""

@@ -44,6 +44,8 @@ def _call_builder(builder: Any, connection: "pymysql.Connection[Any]", ids: list
     engine = sqlalchemy.create_engine(
         "mysql+pymysql://", creator=lambda: connection, poolclass=sqlalchemy.StaticPool
     )
+    # SQLAlchemy rolls back on connecting and on closing, but any open transaction is the caller's.
+    engine.dialect.do_rollback = lambda dbapi_connection: None  # type: ignore[method-assign]
     with engine.connect() as wrapped:
         built = builder.build(wrapped, ids) if ids else {}
     return {key: document for key, document in built.items() if document is not None}

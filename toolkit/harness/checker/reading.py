@@ -33,11 +33,7 @@ class _Source:
     def __init__(self, part: Part, alias: str, *, filtered: bool = True, numbered: bool = False) -> None:
         table, used = part.table, part.columns_used
         self._fields = list(dict.fromkeys([*part.config.fields, *([] if part.above else table.primary_key)]))
-        self._keys = [
-            *part.upward,
-            *part.upward.values(),
-            *(name for below in part.below for name in below.on),
-        ]
+        self._keys = part.outward_columns
         self.select = [selected(table.columns[name], f"{alias}.{quoted(name)}") for name in self._fields]
         self.select += [f"CAST({alias}.{quoted(name)} AS BINARY)" for name in self._keys]
         self.order = [f"{alias}.{quoted(name)} {direction}" for name, direction in part.order_by]

@@ -54,6 +54,11 @@ class Part:
         return [by_folded_name[named.name.lower()] for named in condition.find_all(sqlglot.exp.Column)]
 
     @property
+    def outward_columns(self) -> list[str]:
+        """Those that lead from a row to its ancestors and its relations."""
+        return [*self.upward, *self.upward.values(), *(name for part in self.below for name in part.on)]
+
+    @property
     def columns_used(self) -> list[str]:
         used = [
             *self.table.primary_key,
@@ -61,9 +66,7 @@ class Part:
             *self.config.fields,
             *(self.filter_columns if self.config.where else ()),
             *(name for name, _ in self.order_by),
-            *self.upward,
-            *self.upward.values(),
-            *(name for part in self.below for name in part.on),
+            *self.outward_columns,
         ]
         return list(dict.fromkeys(used))
 

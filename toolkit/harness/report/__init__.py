@@ -1,0 +1,1 @@
+"""A run's results for a terminal, a CI server and a browser."""

@@ -1,0 +1,97 @@
+"""The user's entities in a config of the scenario's own, which names none of the user's servers."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+from msgspec.structs import replace
+
+from toolkit.config import Config, DatabaseConfig, SearchConfig, load_config, read_toml
+
+_KEPT_SETTINGS = {
+    "search": ("bulk_documents", "bulk_bytes", "max_document_bytes"),
+    "poller": ("batch", "cascade_ids"),
+}
+_SHORT_TIMERS = {
+    "retry_delays": ["1s", "1s"],
+    "max_idle_wait": "50ms",
+    "max_backoff": "250ms",
+    "stuck_after": "1s",
+}
+_TRANSFORM = """from toolkit.harness.tripwire import with_traps
+
+transform = with_traps({entity!r}, {reference!r}, {base_dir!r})
+"""
+
+
+class DerivedConfig:
+    """The file has no URL at all: child processes get both from their environment."""
+
+    def __init__(
+        self, original: Path, directory: Path, prefix: str, database_url: str, search_url: str
+    ) -> None:
+        self.path = directory / "toolkit.toml"
+        self.prefix = prefix
+        self.lock_name = f"{prefix}.poller"
+        self._database_url, self._search_url = database_url, search_url
+        theirs = read_toml(original)
+        self.settings: dict[str, Any] = {
+            key: theirs[key] for key in theirs.keys() & {"default_entity", "entity"}
+        }
+        """As TOML would read, with the user's own transforms."""
+        self.settings["base_dir"] = str(load_config(original).base_dir)
+        for section, keys in _KEPT_SETTINGS.items():
+            self.settings[section] = {
+                key: value for key, value in theirs.get(section, {}).items() if key in keys
+            }
+        for entity in self.settings["entity"].values():
+            entity["index"] = f"{prefix}_{entity['index']}"
+        self.change({"poller": _SHORT_TIMERS | {"lock_name": self.lock_name}})
+
+    def change(self, changes: Mapping[str, Any]) -> None:
+        """Lay these settings over the present ones and rewrite the file. None removes a key."""
+        _merge(self.settings, changes)
+        entities = self.settings["entity"]
+        trapped = {name: entity | {"transform": self._trap(name)} for name, entity in entities.items()}
+        _write_whole(self.path, tomli_w.dumps(self.settings | {"entity": trapped}))
+        read = load_config(self.path)
+        self.direct: Config = replace(
+            read,
+            database=DatabaseConfig(url=self._database_url),
+            search=replace(read.search, url=self._search_url, timeout=SearchConfig().timeout),
+        )
+        """For the runner's own use: around the links, and whatever its environment says."""
+        self.declared: Config = replace(
+            self.direct,
+            entity={
+                name: replace(entity, transform=entities[name].get("transform"))
+                for name, entity in read.entity.items()
+            },
+        )
+        """For the checker: with no traps."""
+
+    def _trap(self, entity: str) -> str:
+        module = self.path.with_name(f"transform_{entity}.py")
+        reference = self.settings["entity"][entity].get("transform")
+        _write_whole(
+            module, _TRANSFORM.format(entity=entity, reference=reference, base_dir=self.settings["base_dir"])
+        )
+        return f"{module}:transform"
+
+
+def _write_whole(path: Path, text: str) -> None:
+    """A running worker may read it at any moment."""
+    draft = path.with_suffix(".draft")
+    draft.write_text(text, encoding="utf-8")
+    draft.replace(path)
+
+
+def _merge(settings: dict[str, Any], changes: Mapping[str, Any]) -> None:
+    for key, value in changes.items():
+        if value is None:
+            settings.pop(key, None)
+        elif isinstance(value, Mapping):
+            _merge(settings.setdefault(key, {}), value)
+        else:
+            settings[key] = value

@@ -1,0 +1,108 @@
+"""The scenario's own view of OpenSearch, around the worker's link and with none of the product's code."""
+
+import json
+from collections.abc import Collection, Iterator, Sequence
+from decimal import Decimal
+from typing import Any
+
+import msgspec
+import urllib3
+
+from toolkit.errors import ToolkitError
+from toolkit.harness.history import History
+from toolkit.harness.workload.stamps import Edit, numbers_in
+from toolkit.harness.world.derived_config import DerivedConfig
+
+_encode = msgspec.json.Encoder(decimal_format="number").encode
+_TRIAL = {"_id": "toolkit-harness-trial"}
+
+
+class Engine:
+    def __init__(self, http: urllib3.PoolManager, url: str, config: DerivedConfig, history: History) -> None:
+        self._http, self._url, self._config, self._history = http, url, config, history
+
+    def request(self, method: str, path: str, body: Any = None) -> Any:
+        reply = self._http.request(
+            method,
+            self._url + path,
+            body=body if body is None or isinstance(body, bytes) else _encode(body),
+            headers={"content-type": "application/json"},
+        )
+        if reply.status >= 400:
+            raise ToolkitError(
+                f"OpenSearch answered {method} {path} with {reply.status}: {reply.data!r:.300}"
+            )
+        return json.loads(reply.data, parse_float=Decimal)
+
+    def alias(self, entity: str) -> str:
+        return self._config.direct.read_alias(entity)
+
+    def index_names(self) -> list[str]:
+        """Of every entity, and whatever a write may have created beside them."""
+        return sorted(self.request("GET", f"/{self._config.prefix}_*/_alias?expand_wildcards=all"))
+
+    def fetch(self, entity: str, ids: Collection[str]) -> dict[str, Any]:
+        """Each document as last written, or None. An id that the engine cannot answer for is left out."""
+        found = self.request("POST", f"/{self.alias(entity)}/_mget", {"ids": list(ids)})["docs"]
+        return {each["_id"]: each.get("_source") for each in found if "error" not in each}
+
+    def arrived(self, edit: Edit) -> list[str]:
+        return _showing(edit, self.fetch(edit.entity, edit.stamps))
+
+    def has(self, edit: Edit) -> bool:
+        return len(self.arrived(edit)) == len(edit)
+
+    def search(self, edit: Edit) -> dict[str, Any]:
+        """The edit's documents as a user's search finds them, with no refresh forced."""
+        ids = list(edit)[:1000]
+        query = {"query": {"ids": {"values": ids}}, "size": len(ids)}
+        hits = self.request("POST", f"/{self.alias(edit.entity)}/_search", query)["hits"]["hits"]
+        return {hit["_id"]: hit["_source"] for hit in hits}
+
+    def finds(self, edit: Edit) -> bool:
+        return len(_showing(edit, self.search(edit))) == min(len(edit), 1000)
+
+    def documents(self, entity: str) -> dict[str, Any]:
+        self.request("POST", f"/{self.alias(entity)}/_refresh")
+        return {hit["_id"]: hit["_source"] for hit in self._scroll(entity)}
+
+    def writes_seen(self, entity: str) -> int:
+        """How many documents the index has been sent, those that it turned down included."""
+        counts = self.request("GET", f"/{self.alias(entity)}/_stats/indexing")["_all"]["primaries"][
+            "indexing"
+        ]
+        return int(counts["index_total"] + counts["index_failed"])
+
+    def accepts(self, entity: str, documents: Sequence[Any]) -> bool:
+        lines = [line for document in documents for line in ({"index": _TRIAL}, document)] + [
+            {"delete": _TRIAL}
+        ]
+        body = b"".join(_encode(line) + b"\n" for line in lines)
+        return not self.request("POST", f"/{self.alias(entity)}/_bulk", body)["errors"]
+
+    def block_writes(self, entity: str) -> None:
+        self.request("PUT", f"/{self.alias(entity)}/_block/write")
+        self._history.record("fault", f"block writes to the {entity} index")
+
+    def allow_writes(self, entity: str) -> None:
+        self.request("PUT", f"/{self.alias(entity)}/_settings", {"index.blocks.write": None})
+        self._history.record("repair", f"allow writes to the {entity} index")
+
+    def delete_index(self, entity: str) -> None:
+        (name,) = self.request("GET", f"/{self.alias(entity)}/_alias")
+        self.request("DELETE", f"/{name}")
+        self._history.record("fault", f"delete the {entity} index")
+
+    def remove_everything(self) -> None:
+        self.request("DELETE", f"/{self._config.prefix}_*?expand_wildcards=all")
+
+    def _scroll(self, entity: str) -> Iterator[Any]:
+        page = self.request("POST", f"/{self.alias(entity)}/_search?scroll=5m&size=2000&sort=_doc")
+        while page["hits"]["hits"]:
+            yield from page["hits"]["hits"]
+            page = self.request("POST", "/_search/scroll", {"scroll": "5m", "scroll_id": page["_scroll_id"]})
+        self.request("DELETE", "/_search/scroll", {"scroll_id": page["_scroll_id"]})
+
+
+def _showing(edit: Edit, documents: dict[str, Any]) -> list[str]:
+    return [key for key, document in documents.items() if edit.stamps[key] in numbers_in(repr(document))]

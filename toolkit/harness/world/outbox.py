@@ -1,0 +1,134 @@
+"""The outbox as a scenario sees it. A trigger records every move of a row, so no check depends on sampling."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import pymysql
+
+from toolkit.harness.checker.schema import query
+from toolkit.harness.history import History
+from toolkit.harness.workload.stamps import Edit
+from toolkit.harness.workload.writer import Writer
+
+DIRECT = "direct_change"
+EVERY_ROW = 2**64 - 1
+
+_MOVES = """
+    CREATE TABLE harness_moves (
+        number BIGINT AUTO_INCREMENT PRIMARY KEY, row_id BIGINT UNSIGNED NOT NULL, status VARCHAR(20) NOT NULL,
+        spent_attempt BOOL NOT NULL, KEY (row_id)) ENGINE = InnoDB
+"""
+_GATE = "CONCAT(DATABASE(), '.expansion')"
+_RECORD_MOVES = f"""
+    CREATE TRIGGER harness_record_move AFTER UPDATE ON reindex_outbox FOR EACH ROW
+    IF NEW.status <> OLD.status OR NEW.retry_count > OLD.retry_count THEN
+        INSERT INTO harness_moves (row_id, status, spent_attempt)
+        VALUES (NEW.id, NEW.status, NEW.retry_count > OLD.retry_count);
+        IF NEW.status = 'done' AND JSON_LENGTH(NEW.entity_ids) = 0 THEN
+            DO GET_LOCK({_GATE}, 3600), RELEASE_LOCK({_GATE});
+        END IF;
+    END IF
+"""
+_ROWS = """
+    SELECT o.id, o.entity_type, o.event_type, o.entity_ids, o.status, COALESCE(o.error, ''),
+        (SELECT COUNT(*) FROM harness_moves m WHERE m.row_id = o.id AND m.status = 'processing'),
+        (SELECT COUNT(*) FROM harness_moves m WHERE m.row_id = o.id AND m.spent_attempt),
+        (SELECT MAX(m.number) FROM harness_moves m WHERE m.row_id = o.id AND m.status = 'done')
+    FROM reindex_outbox o WHERE o.id > %s ORDER BY o.id
+"""
+
+
+@dataclass(frozen=True)
+class Row:
+    id: int
+    entity: str
+    event: str
+    entity_ids: str
+    status: str
+    error: str
+    claims: int
+    attempts_spent: int
+    done_at: int | None
+    """Its place in the order of all moves."""
+
+    @property
+    def ids(self) -> list[str]:
+        listed = json.loads(self.entity_ids)
+        return list(map(str, listed)) if isinstance(listed, list) else []
+
+    @property
+    def is_open(self) -> bool:
+        return self.status in ("pending", "processing")
+
+    @property
+    def is_parked(self) -> bool:
+        return self.status == "failed"
+
+    @property
+    def was_tried(self) -> bool:
+        """A first claim of it has come to an end, one way or another."""
+        return self.claims > 1 or self.attempts_spent > 0 or not self.is_open
+
+    def __str__(self) -> str:
+        return (
+            f"row {self.id} ({self.entity} {self.entity_ids:.40}) is {self.status} {self.error:.200}".rstrip()
+        )
+
+
+class Outbox:
+    def __init__(self, connection: "pymysql.Connection[Any]", writer: Writer, history: History) -> None:
+        self._connection, self._writer, self._history = connection, writer, history
+        self._settled_up_to = 0
+        query(connection, _MOVES)
+        query(connection, _RECORD_MOVES)
+
+    def rows(self, edit: Edit | None = None) -> list[Row]:
+        """Those written since the world last converged; with an edit, only its own direct rows."""
+        rows = [Row(*row) for row in query(self._connection, _ROWS, [self._settled_up_to])]
+        if edit is None:
+            return rows
+        return [
+            row
+            for row in rows
+            if (row.entity, row.event) == (edit.entity, DIRECT) and not edit.stamps.keys().isdisjoint(row.ids)
+        ]
+
+    def row(self, row_id: int) -> Row:
+        return Row(*query(self._connection, f"{_ROWS} LIMIT 1", [row_id - 1])[0])
+
+    def backlog(self, up_to: int = EVERY_ROW) -> int:
+        waiting = "SELECT COUNT(*) FROM reindex_outbox WHERE status IN ('pending', 'processing') AND id <= %s"
+        return int(query(self._connection, waiting, [up_to])[0][0])
+
+    def last_id(self) -> int:
+        return int(query(self._connection, "SELECT COALESCE(MAX(id), 0) FROM reindex_outbox")[0][0])
+
+    def start_afresh(self) -> None:
+        self._settled_up_to = self.last_id()
+
+    def add(self, entity: str, entity_ids: object, event: str = DIRECT) -> int:
+        """A plain INSERT by the application, in the workload's transaction if one is open. Gives the row's id."""
+        values = ", ".join(map(self._writer.literal, (entity, json.dumps(entity_ids), event)))
+        with self._writer.transaction():
+            self._writer.write(
+                f"INSERT INTO reindex_outbox (entity_type, entity_ids, event_type) VALUES ({values})"
+            )
+            return int(self._writer.read("SELECT LAST_INSERT_ID()")[0][0])
+
+    @contextmanager
+    def expansions_held(self) -> Iterator[None]:
+        """A worker that marks a lazy cascade as done waits inside that statement until the block ends."""
+        query(self._connection, f"DO GET_LOCK({_GATE}, 3600)")
+        self._history.record("fault", "hold the statement that completes a cascade's expansion")
+        yield
+        query(self._connection, f"DO RELEASE_LOCK({_GATE})")
+
+    def is_expansion_waiting(self) -> bool:
+        waiting = (
+            "SELECT 1 FROM information_schema.processlist "
+            "WHERE db = DATABASE() AND state = 'User lock' AND info LIKE '%expansion%'"
+        )
+        return bool(query(self._connection, waiting))

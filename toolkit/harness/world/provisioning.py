@@ -1,0 +1,32 @@
+"""`init` and `backfill`, in the runner's own process, where they cost no start-up."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+from toolkit.config import Config
+from toolkit.database.session import Session
+from toolkit.deployment import Deployment
+from toolkit.harness.history import Inconclusive
+from toolkit.operations.backfill import fill
+from toolkit.operations.setup import Setup
+
+
+def init(config: Config, *, triggers: bool = False) -> None:
+    with _connected(config) as (deployment, session):
+        list(Setup(deployment, session, triggers=triggers).apply())
+
+
+def backfill(config: Config) -> None:
+    with _connected(config) as (deployment, session):
+        for entity in deployment.registry.entities(session):
+            for document_id, reason in fill(deployment, session, entity).failures.items():
+                raise Inconclusive(
+                    f"Even with no fault, {entity.name} {document_id} cannot be indexed: {reason}"
+                )
+
+
+@contextmanager
+def _connected(config: Config) -> Iterator[tuple[Deployment, Session]]:
+    deployment = Deployment(config)
+    with closing(deployment.search), deployment.database.connect() as session:
+        yield deployment, session
