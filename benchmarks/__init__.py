@@ -1,0 +1,1 @@
+"""Measures the toolkit through its command line, beside two references in the same run."""
