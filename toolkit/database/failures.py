@@ -1,5 +1,7 @@
 """What a driver's error means for the work in hand."""
 
+import ssl
+
 import pymysql
 
 from toolkit.errors import Outage, ToolkitError
@@ -11,6 +13,7 @@ PRIVILEGE_CODES = {1142, 1143, 1227, 1370, 1419}
 
 _SCHEMA_CODES = {NO_SUCH_TABLE, NO_SUCH_COLUMN, 1064, 1176, 1267, 1271, 1305, 1582, *PRIVILEGE_CODES}
 _LOGIN_CODES = {1044, 1045, 1049, 1130, 1524, 1698, 3118, 3159, 4151}
+_NO_TLS = 2026
 _CLIENT_CODES = range(2000, 3000)
 _PASSING_CODES = {
     *(1020, 1205, 1213, 1412),  # lost a race with another transaction or with DDL
@@ -46,6 +49,11 @@ def translate(error: pymysql.MySQLError, address: str) -> ToolkitError:
     if code in _LOGIN_CODES:
         advice = "Check the user, password and database name in database.url."
         return DatabaseOutage(code, f"The database at {address} refused the login: {message}. {advice}")
+    cause = getattr(error, "original_exception", None)
+    if code == _NO_TLS or isinstance(cause, ssl.SSLCertVerificationError):
+        reason = getattr(cause, "verify_message", message).rstrip(".")
+        advice = "Check database.url, database.tls and database.ca_file."
+        return DatabaseOutage(code, f"TLS to the database at {address} failed: {reason}. {advice}")
     if not code or code in _CLIENT_CODES:
         reason = message or "the connection is closed"
         advice = "Check that it is running, and database.url."
