@@ -3,6 +3,8 @@ import pytest
 from tests.cdli.support import Catalogue
 from tests.support.project import Project
 
+WAYS = ["enqueue_calls", "triggers"]
+
 
 @pytest.fixture(scope="package")
 def _with_enqueue_calls(stack, tmp_path_factory):
@@ -22,7 +24,10 @@ def catalogue(_with_enqueue_calls):
     return _with_enqueue_calls.reset()
 
 
-@pytest.fixture(params=["enqueue_calls", "triggers"])
-def captured(request):
+def _captured(request):
     """The same, once for each way to capture writes."""
     return request.getfixturevalue(f"_with_{request.param}").reset()
+
+
+captured = pytest.fixture(_captured, name="captured", params=WAYS)
+captured_once = pytest.fixture(_captured, name="captured_once", params=WAYS, scope="class")

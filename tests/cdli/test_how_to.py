@@ -87,7 +87,7 @@ def test_taking_over_an_outbox_and_a_concrete_index(project):
     project.run("backfill")
     project.run("reconcile")
 
-    project.run("rebuild", "--entity", "artifact", "--replace-index")
+    project.run("rebuild", "--entity", "artifact")
     assert index not in project.http("GET", f"/{index}/_alias")
     project.sql("UPDATE artifacts SET designation = 'Ešeš' WHERE id = 3")
     project.wait_for_status(project.signal("artifact", [3]), "done")

@@ -61,14 +61,17 @@ def write(catalogue, statement, table, row, op="update"):
     project.sql("COMMIT")
 
 
-@pytest.mark.parametrize(("table", "row", "column", "expected"), ROUTES.values(), ids=ROUTES)
-def test_a_rename_rebuilds_and_changes_exactly_its_documents(captured, table, row, column, expected):
-    project = captured.project
-    sources, versions = indexed(project), indexed(project, "_version")
-    write(captured, f"UPDATE {table} SET {column} = 'Renamed' WHERE id = {row}", table, row)
-    project.drain()
-    assert differing(versions, indexed(project, "_version")) == expected
-    assert differing(sources, indexed(project)) == expected
+class TestRenames:
+    """No rename moves a link, so they can share one catalogue."""
+
+    @pytest.mark.parametrize(("table", "row", "column", "expected"), ROUTES.values(), ids=ROUTES)
+    def test_exactly_its_documents_are_rebuilt_and_change(self, captured_once, table, row, column, expected):
+        project = captured_once.project
+        sources, versions = indexed(project), indexed(project, "_version")
+        write(captured_once, f"UPDATE {table} SET {column} = 'Renamed' WHERE id = {row}", table, row)
+        project.drain()
+        assert differing(versions, indexed(project, "_version")) == expected
+        assert differing(sources, indexed(project)) == expected
 
 
 @pytest.mark.parametrize("table", dict.fromkeys(table for table, *_ in ROUTES.values()))

@@ -24,7 +24,7 @@ from toolkit.search.indexes import Indexes
 
 DATABASE = "demo"
 PATIENCE_SECONDS = 60.0
-_TOOLKIT = (sys.executable, "-m", "toolkit")
+_TOOLKIT = (sys.executable, "-P", "-m", "toolkit")
 _HITS_SHOWN = 2
 _LOOK_INTERVAL_SECONDS = 0.02
 

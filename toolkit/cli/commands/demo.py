@@ -57,7 +57,7 @@ def command(
                         kept = {"settings": demo.settings} if keep else {}
                         print_json({"parts": servers.parts, "changes": outcomes, "arrived": arrived, **kept})
                     if keep:
-                        screen.invitation(demo.settings)
+                        screen.invitation(demo.settings, max(outcomes, key=lambda each: each.found).search)
                         while True:
                             signal.pause()
     note("The servers are gone." + ("" if keep else " `toolkit demo --keep` leaves them up for you to try."))
@@ -95,11 +95,11 @@ class _Screen:
         else:
             self._line(typer.style("\nA change did not reach search.", fg="red"))
 
-    def invitation(self, settings: dict[str, str]) -> None:
+    def invitation(self, settings: dict[str, str], query: str) -> None:
         self._line("\nThe servers and the poller stay up until Ctrl-C. In another terminal:\n")
         for name, value in settings.items():
             self._line(f"  export {name}={shlex.quote(value)}")
-        self._line("  toolkit status\n  toolkit reconcile\n")
+        self._line(f"  toolkit search {shlex.quote(query)}\n  toolkit status\n  toolkit reconcile\n")
 
     def _labelled(self, label: str, text: str) -> None:
         self._line(typer.style(f"   {label:8}", dim=True) + text)
