@@ -1,6 +1,9 @@
 """The operations, called in this process."""
 
 import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from urllib.parse import quote
 
 import urllib3
@@ -51,3 +54,27 @@ def park(project, row_id, error="parked"):
         "UPDATE reindex_outbox SET status = 'failed', processed_at = UTC_TIMESTAMP(), error = %s WHERE id = %s",
         (error, row_id),
     )
+
+
+@contextmanager
+def running(steps, pause=0):
+    """Repeat each step on a thread of its own. What one raises is raised on leaving."""
+    ended = threading.Event()
+
+    def repeat(step):
+        while not ended.wait(pause):
+            step()
+
+    with ThreadPoolExecutor(len(steps)) as pool:
+        threads = [pool.submit(repeat, step) for step in steps]
+        try:
+            yield
+        finally:
+            ended.set()
+        for thread in threads:
+            thread.result()
+
+
+def url_as(project, user, password="secret"):
+    server = project.stack.database
+    return f"mysql://{user}:{quote(password, safe='')}@{server.host}:{server.port}/{project.name}"

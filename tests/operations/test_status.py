@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.operations.support import let_time_pass, problems, status
+from tests.operations.support import let_time_pass, problems, status, url_as
 from tests.support.shop import SHOP_CONFIG
 from tests.support.waiting import wait_until
 from toolkit.outbox import backlog
@@ -154,8 +154,7 @@ def test_reading_stops_at_the_cap_whatever_the_outbox_holds(shop, monkeypatch):
 
 def test_a_user_who_can_only_read_gets_a_status(shop):
     let_time_pass(shop, 3600)
-    server = shop.stack.database
-    shop.database_url = f"mysql://{shop.create_user('SELECT')}:secret@{server.host}:{server.port}/{shop.name}"
+    shop.database_url = url_as(shop, shop.create_user("SELECT"))
     shop.configure(SHOP_CONFIG)
 
     assert status(shop).healthy

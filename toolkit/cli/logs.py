@@ -1,18 +1,35 @@
 """Log lines on stderr."""
 
+import json
 import logging
+from datetime import UTC, datetime
+from enum import StrEnum
 
 from toolkit.terminal import one_line
 
 
+class LogFormat(StrEnum):
+    text = "text"
+    json = "json"
+
+
 class _Lines(logging.Formatter):
+    def __init__(self) -> None:
+        super().__init__("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%dT%H:%M:%S%z")
+
     def format(self, record: logging.LogRecord) -> str:
         return one_line(super().format(record))
 
 
-def start_logging() -> None:
+class _JsonLines(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
+        return json.dumps({"time": time, "level": record.levelname.lower(), "message": record.getMessage()})
+
+
+def start_logging(log_format: LogFormat = LogFormat.text) -> None:
     handler = logging.StreamHandler()
-    handler.setFormatter(_Lines("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%dT%H:%M:%S%z"))
+    handler.setFormatter(_JsonLines() if log_format is LogFormat.json else _Lines())
     logger = logging.getLogger("toolkit")
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)

@@ -22,7 +22,7 @@ from toolkit.operations.reconcile import reconcile
 from toolkit.operations.reconcile.run import is_mass_deletion
 from toolkit.operations.replay import replay
 from toolkit.outbox.heartbeat import read_heartbeat
-from toolkit.outbox.lock import NamedLock, lock_name
+from toolkit.outbox.lock import NamedLock, rebuild_lock_name
 from toolkit.outbox.rebuilds import Rebuild, begin_rebuild, end_rebuild, find_rebuild
 from toolkit.outbox.rows import DIRECT, insert_rows, rows_for_ids
 from toolkit.search.generations import Generations
@@ -46,7 +46,7 @@ class RebuildReport:
 @contextmanager
 def rebuilder(deployment: Deployment, entity_name: str) -> Iterator["Rebuilder"]:
     database = deployment.database
-    name = lock_name(database, f"rebuild.{entity_name}")
+    name = rebuild_lock_name(database, entity_name)
     with NamedLock(database, name, deployment.config.poller.lock_timeout) as lock:
         if not lock.acquire(wait=2):
             raise LockHeld(f"Another rebuild of {entity_name} is running. Wait for it, or stop it.")

@@ -13,7 +13,7 @@ from toolkit.errors import ToolkitError
 from toolkit.outbox.ages import leave_mark
 from toolkit.outbox.backlog import Backlog, read_backlogs
 from toolkit.outbox.heartbeat import read_heartbeat
-from toolkit.outbox.lock import is_taken, lock_name, poller_lock_name
+from toolkit.outbox.lock import is_taken, poller_lock_name, rebuild_lock_name
 from toolkit.outbox.rebuilds import find_rebuild
 from toolkit.search.client import SearchOutage
 from toolkit.search.condition import index_condition
@@ -102,7 +102,7 @@ def _look_at_indexes(
     for name, declared in deployment.config.entity.items():
         entities[name].alias = declared.index
         if rebuild := find_rebuild(session, name):
-            is_running = is_taken(session, lock_name(deployment.database, f"rebuild.{name}"))
+            is_running = is_taken(session, rebuild_lock_name(deployment.database, name))
             entities[name].rebuild = RebuildStatus(rebuild.index_name, None, is_running)
     try:
         for name, declared in deployment.config.entity.items():

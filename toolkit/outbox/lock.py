@@ -22,6 +22,10 @@ def poller_lock_name(database: Database, config: PollerConfig) -> str:
     return config.lock_name or lock_name(database, "poll")
 
 
+def rebuild_lock_name(database: Database, entity_type: str) -> str:
+    return lock_name(database, f"rebuild.{entity_type}")
+
+
 def is_taken(session: Session, name: str) -> bool:
     return session.value("SELECT IS_USED_LOCK(%s)", (name,)) is not None
 
@@ -29,9 +33,9 @@ def is_taken(session: Session, name: str) -> bool:
 class NamedLock:
     """The server frees the lock when the holder dies, or has been silent for `timeout` seconds."""
 
-    def __init__(self, database: Database, name: str, timeout: float) -> None:
+    def __init__(self, database: Database, name: str, timeout: float, reply_wait: float | None = None) -> None:
         self.name = name
-        self.session = database.connect()
+        self.session = database.connect(reply_wait)
         self._timeout = timeout
         self._closed = threading.Event()
 

@@ -30,6 +30,17 @@ def change_rows(session: Session, ids: Iterable[int], current_status: str, chang
     )
 
 
+def delete_rows(session: Session, ids: Iterable[int], current_status: str) -> int:
+    """By primary key, for the same reason. Only this form of DELETE takes an index hint."""
+    return sum(
+        session.execute(
+            "DELETE reindex_outbox FROM reindex_outbox FORCE INDEX (PRIMARY) "
+            f"WHERE id IN {row_of(map(str, chunk))} AND status = '{current_status}'"
+        )
+        for chunk in chunked(ids, _IDS_PER_STATEMENT)
+    )
+
+
 class Settler:
     def __init__(self, session: Session) -> None:
         self._session = session

@@ -35,7 +35,8 @@ class Health:
 
     @property
     def errors(self) -> dict[str, ToolkitError]:
-        return {name: trouble.error for name, trouble in self._troubles.items()}
+        # A copy, because the metrics thread reads this too.
+        return {name: trouble.error for name, trouble in self._troubles.copy().items()}
 
     @property
     def problems(self) -> dict[str, Problem]:

@@ -1,6 +1,7 @@
 """One spell of holding the poller's lock: the connections, and everything that writes the outbox."""
 
 import logging
+from collections.abc import Callable
 from typing import Self
 
 from toolkit.database.session import Session
@@ -14,19 +15,31 @@ log = logging.getLogger(__name__)
 
 # Long enough for the server to notice that a predecessor has just been killed.
 _LOCK_WAIT_SECONDS = 1
+_SHORTEST_REPLY_WAIT = 10
 
 
 class Leadership:
-    def __init__(self, deployment: Deployment, batch: int, *, after_crash: bool) -> None:
+    def __init__(
+        self,
+        deployment: Deployment,
+        batch: int,
+        *,
+        after_crash: bool,
+        keeps_waiting: Callable[[], bool] = lambda: False,
+    ) -> None:
         """Takes the lock and returns every `processing` row to the queue: nobody else can be working on it."""
         config, self._database = deployment.config.poller, deployment.database
         self._reader: Session | None = None
-        self.lock = NamedLock(self._database, poller_lock_name(self._database, config), config.lock_timeout)
+        # Once the server has dropped a silent connection, there is no reply left to wait for.
+        reply_wait = min(deployment.config.database.timeout, max(config.lock_timeout, _SHORTEST_REPLY_WAIT))
+        name = poller_lock_name(self._database, config)
+        self.lock = NamedLock(self._database, name, config.lock_timeout, reply_wait)
         try:
-            if not self.lock.acquire(_LOCK_WAIT_SECONDS):
-                raise LockHeld(
-                    f"Another poller holds the lock {self.lock.name}. Stop it, or wait with `--standby`."
-                )
+            while not self.lock.acquire(_LOCK_WAIT_SECONDS):
+                if not keeps_waiting():
+                    raise LockHeld(
+                        f"Another poller holds the lock {self.lock.name}. Stop it, or wait with `--standby`."
+                    )
             self.claimer = Claimer(self.lock.session, batch, config.cascade_ids)
             self.settler = Settler(self.lock.session)
             if recovered := self.settler.recover_stuck(None, after_crash=after_crash):

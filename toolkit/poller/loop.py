@@ -5,7 +5,7 @@ import os
 import socket
 import time
 from collections import defaultdict
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 
 from toolkit.config import load_config
@@ -16,6 +16,7 @@ from toolkit.outbox.heartbeat import PollerReport, write_heartbeat
 from toolkit.outbox.rows import OutboxRow
 from toolkit.poller.cycle import Group, Tally
 from toolkit.poller.health import DATABASE, Health
+from toolkit.poller.housekeeping import housekeeping
 from toolkit.poller.leadership import Leadership
 from toolkit.poller.stopping import Interrupted, StopRequest
 from toolkit.sync import Superseded, Syncer
@@ -66,6 +67,8 @@ class Poller:
         self._schema_refresh = _Every(_SCHEMA_REFRESH_SECONDS)
         self.health = Health(self._config.max_backoff)
         self.tally = Tally()
+        self.is_leader = False
+        self.active_at = time.monotonic()
 
     def run(self) -> None:
         with suppress(Interrupted), self._stop.listening():
@@ -88,9 +91,11 @@ class Poller:
     def _lead(self) -> bool:
         """One spell with the lock. True if the run is over."""
         try:
-            with self._take_lock() as leadership:
+            with self._take_lock() as leadership, ExitStack() as chores:
                 self._check_entities(leadership)
-                self._has_led = True
+                self._has_led = self.is_leader = True
+                if not self._options.is_bounded:
+                    chores.enter_context(housekeeping(self._deployment.database, self._config.retention))
                 self._run_cycles(leadership)
             return True
         except LockHeld:
@@ -99,22 +104,30 @@ class Poller:
             if not self._was_displaced:
                 log.info("Another poller holds the lock. Standing by.")
             self._was_displaced = True
-            self.health.forget(DATABASE)
         except ToolkitError as error:
             if self._options.is_bounded or isinstance(error, ConfigError):
                 raise
             self.health.failed(DATABASE, error)
+        self.is_leader, self.active_at = False, time.monotonic()
         return False
 
     def _take_lock(self) -> Leadership:
         # Rows that this very process had to leave behind when its connection broke say nothing of a crash.
         after_crash = self._was_displaced or not self._has_led
         batch = self._options.batch or self._config.batch
-        leadership = Leadership(self._deployment, batch, after_crash=after_crash)
+        leadership = Leadership(
+            self._deployment, batch, after_crash=after_crash, keeps_waiting=self._stands_by
+        )
         if after_crash and not self._options.is_bounded:
             log.info("Polling %s for %s.", self._deployment.database.name, ", ".join(self._entity_names))
         self._was_displaced = False
         return leadership
+
+    def _stands_by(self) -> bool:
+        """Asked each time the lock is refused. Waiting on one connection is far cheaper than making new ones."""
+        self.health.forget(DATABASE)
+        self.active_at = time.monotonic()
+        return self._was_displaced and not self._stop.is_made
 
     def _let_go(self) -> None:
         """Return a batch that was broken off. The old connection may be unusable, so this takes a new one."""
@@ -180,6 +193,7 @@ class Poller:
         self._report(leadership)
         self.health.recovered(DATABASE)
         self.tally.cycles += 1
+        self.active_at = time.monotonic()
         return bool(groups)
 
     def _is_wanted(self, entity_type: str) -> bool:

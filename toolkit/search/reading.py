@@ -71,7 +71,9 @@ def _stored(index: str, document: _Found) -> Stored:
 def scan_ids(client: SearchClient, index: str, *, shuffled: bool = False) -> Generator[list[str], None, None]:
     """Every _id as of the last refresh. By scroll, the one way that is complete on both 2.19 and 3.x."""
     window = int(Indexes(client).settings(index).get("index.max_result_window", _IDS_PER_PAGE))
-    order = {"query": {"function_score": {"random_score": {}}}} if shuffled else {"sort": ["_doc"]}
+    order: dict[str, Any] = (
+        {"query": {"function_score": {"random_score": {}}}} if shuffled else {"sort": ["_doc"]}
+    )
     search = {"size": min(_IDS_PER_PAGE, window), "_source": False, **order}
     reply = client.request(
         "POST", f"/{index}/_search", search, scroll=_SCROLL_LIFE, filter_path=_SCROLL_FILTER

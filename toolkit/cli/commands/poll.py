@@ -1,7 +1,9 @@
+from contextlib import ExitStack
 from typing import Annotated
 
 import typer
 
+from toolkit.cli.logs import LogFormat, start_logging
 from toolkit.cli.options import ConfigOption, JsonOption, open_deployment
 from toolkit.cli.output import print_json, say
 from toolkit.terminal import counted
@@ -18,16 +20,28 @@ def command(
     standby: Annotated[
         bool, typer.Option("--standby", help="Wait for the lock if another poller has it.")
     ] = False,
+    metrics_port: Annotated[
+        int | None, typer.Option(min=0, max=65535, help="Serve /metrics and /healthz on this port.")
+    ] = None,
+    metrics_host: Annotated[str, typer.Option(help="The address to serve them on.")] = "127.0.0.1",
+    log_format: Annotated[
+        LogFormat, typer.Option(help="How log lines on stderr are written.")
+    ] = LogFormat.text,
     as_json: JsonOption = False,
 ) -> None:
     """Apply queued changes to the index until stopped."""
-    from toolkit.cli.logs import start_logging
     from toolkit.poller.loop import Poller, PollOptions
 
-    start_logging()
+    start_logging(log_format)
     options = PollOptions(batch, 1 if once else max_cycles, drain, standby)
-    poller = Poller(open_deployment(config), options)
-    poller.run()
+    deployment = open_deployment(config)
+    poller = Poller(deployment, options)
+    with ExitStack() as services:
+        if metrics_port is not None:
+            from toolkit.operations.metrics import PollerMetrics, serving
+
+            services.enter_context(serving(PollerMetrics(poller, deployment), metrics_host, metrics_port))
+        poller.run()
     tally = poller.tally
     if as_json:
         print_json(tally)

@@ -15,6 +15,7 @@ from toolkit.documents.entity import Entity
 from toolkit.documents.ids import Id, chunked
 from toolkit.documents.resolver import ChangedRow
 from toolkit.errors import BadRow
+from toolkit.operations.reconcile.report import Coverage
 from toolkit.outbox.ages import age_of
 from toolkit.outbox.rows import ROW_COLUMNS, Cascade, OutboxRow, interpret
 
@@ -29,11 +30,15 @@ class Cover(IntEnum):
     IN_FLIGHT = 2
     OVERDUE = 3
 
+    @property
+    def coverage(self) -> Coverage:
+        return "in_flight" if self >= Cover.IN_FLIGHT else "dead_lettered" if self else "uncovered"
+
 
 def covers(session: Session, entity: Entity, ids: Collection[Id], max_lag: float) -> dict[Id, Cover]:
     """Call inside a snapshot: between two reads a row could settle, or give way to its children."""
-    parked = _row_ids(session, entity, "'failed'")
-    waiting = _row_ids(session, entity, "'pending', 'processing'")
+    parked = row_ids_in(session, entity, "failed")
+    waiting = row_ids_in(session, entity, "pending", "processing")
     # Ids are given out in order of time.
     overdue = bisect_left(waiting, True, key=lambda row_id: age_of(session, row_id).seconds < max_lag)
     found = dict.fromkeys(ids, Cover.NONE)
@@ -43,11 +48,8 @@ def covers(session: Session, entity: Entity, ids: Collection[Id], max_lag: float
         Cover.OVERDUE: waiting[:overdue],
     }
     for cover, row_ids in rows_by_cover.items():
-        for page in chunked(row_ids, _ROWS_PER_PAGE):
-            rows = session.rows(
-                f"SELECT {ROW_COLUMNS} FROM reindex_outbox WHERE id IN {row_of(map(str, page))}"
-            )
-            named = documents_named(session, entity, map(OutboxRow._make, rows))
+        for rows in rows_by_id(session, row_ids):
+            named = documents_named(session, entity, rows)
             found.update({each: cover for each in named if each in found})
     return found
 
@@ -74,10 +76,17 @@ def documents_named(session: Session, entity: Entity, rows: Iterable[OutboxRow])
             yield from entity.resolver.resolve(session, table, changes)
 
 
-def _row_ids(session: Session, entity: Entity, statuses: str) -> Sequence[int]:
+def row_ids_in(session: Session, entity: Entity, *statuses: str) -> Sequence[int]:
     rows = session.stream(
-        f"SELECT id FROM reindex_outbox WHERE status IN ({statuses}) AND entity_type = {literal(entity.name)} "
+        f"SELECT id FROM reindex_outbox WHERE status IN {row_of(map(literal, statuses))} "
+        f"AND entity_type = {literal(entity.name)} "
         # As an expression, so that the server sorts these few rather than walk every row by primary key.
         "ORDER BY id + 0"
     )
     return array("Q", (row[0] for row in rows))
+
+
+def rows_by_id(session: Session, row_ids: Iterable[int]) -> Iterator[list[OutboxRow]]:
+    for page in chunked(row_ids, _ROWS_PER_PAGE):
+        rows = session.rows(f"SELECT {ROW_COLUMNS} FROM reindex_outbox WHERE id IN {row_of(map(str, page))}")
+        yield sorted(map(OutboxRow._make, rows))

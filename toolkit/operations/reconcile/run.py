@@ -14,7 +14,7 @@ from toolkit.operations.reconcile.compare import Compared, Suspects, compare_bat
 from toolkit.operations.reconcile.confirm import Confirmed, confirm
 from toolkit.operations.reconcile.coverage import Cover
 from toolkit.operations.reconcile.ledger import Ledger
-from toolkit.operations.reconcile.report import FINDINGS_KEPT, Coverage, Finding, ReconcileReport
+from toolkit.operations.reconcile.report import FINDINGS_KEPT, Finding, ReconcileReport
 from toolkit.operations.reconcile.scope import EVERYTHING, Scope
 from toolkit.operations.workers import run_job
 from toolkit.sync import BATCH_IDS
@@ -25,12 +25,6 @@ DEFAULT_MAX_LAG = 60
 _SUSPECTS_PER_SNAPSHOT = 30_000
 _MASS_DELETION_DOCUMENTS = 100
 _MASS_DELETION_SHARE = 0.1
-_COVERAGE: dict[Cover, Coverage] = {
-    Cover.NONE: "uncovered",
-    Cover.DEAD_LETTER: "dead_lettered",
-    Cover.IN_FLIGHT: "in_flight",
-    Cover.OVERDUE: "in_flight",
-}
 
 
 def reconcile(
@@ -104,7 +98,7 @@ class Reconciliation:
                 confirmed = list(self._confirm(page))
                 self._differing.add(dict.fromkeys(found.id for found in confirmed))
                 for each, (kind, fields, error), cover in confirmed:
-                    finding = Finding(each, kind, _COVERAGE[cover], fields, error)
+                    finding = Finding(each, kind, cover.coverage, fields, error)
                     self.report.add(finding, is_overdue=cover is Cover.OVERDUE)
 
     def mass_deletion(self) -> str | None:

@@ -1,6 +1,6 @@
 """Which documents a comparison looks at, from the database's side and from the index's."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -49,7 +49,7 @@ class Scope:
 
     def index_ids(
         self, client: SearchClient, index: str, size: int, session: Session, entity: Entity
-    ) -> Iterator[list[Id]]:
+    ) -> Iterator[Sequence[Id]]:
         """Ids that an index of `size` documents may hold."""
         first, last = self.first, self.last
         is_whole = self.sample is None

@@ -1,0 +1,39 @@
+# Prometheus alert rules for `toolkit poll --metrics-port`, scraped as the job "toolkit".
+# docs/runbook.md says what to do about each.
+groups:
+  - name: toolkit
+    rules:
+      - alert: ToolkitNoLeader
+        expr: absent(toolkit_leader{job="toolkit"} == 1)
+        for: 1m
+        labels: { severity: page }
+        annotations:
+          summary: No poller holds the lock, so no change is reaching search.
+      - alert: ToolkitStalled
+        expr: toolkit_silence_seconds > 120
+        labels: { severity: page }
+        annotations:
+          summary: "The poller on {{ $labels.instance }} has ended no cycle for two minutes."
+      - alert: ToolkitLagging
+        expr: max by (job, entity) (toolkit_lag_seconds) > 60
+        for: 5m
+        labels: { severity: page }
+        annotations:
+          summary: "A change to {{ $labels.entity }} has waited {{ $value | humanizeDuration }}."
+      - alert: ToolkitProblem
+        expr: toolkit_problem == 1
+        for: 2m
+        labels: { severity: page }
+        annotations:
+          summary: "{{ $labels.entity }}: {{ $labels.kind }}. `toolkit status` says why."
+      - alert: ToolkitOutboxUnreadable
+        expr: toolkit_outbox_up == 0
+        for: 5m
+        labels: { severity: ticket }
+        annotations:
+          summary: "{{ $labels.instance }} cannot read the outbox, so it reports no lag."
+      - alert: ToolkitDeadLetters
+        expr: max by (job, entity) (toolkit_outbox_rows{state="dead_letters"}) > 0
+        labels: { severity: ticket }
+        annotations:
+          summary: "{{ $value }} rows of {{ $labels.entity }} are parked. See `toolkit deadletters`."

@@ -1,0 +1,56 @@
+"""Checks of the whole set-up, each with its fix. Nothing is changed."""
+
+from collections.abc import Iterable, Iterator
+
+from toolkit.database.session import Session
+from toolkit.deployment import Deployment
+from toolkit.documents.entity import Entity
+from toolkit.errors import ConfigError, Outage
+from toolkit.operations.doctor import database, engine, sources
+from toolkit.operations.doctor.check import Check
+
+__all__ = ["Check", "examine"]
+
+
+def examine(deployment: Deployment) -> Iterator[Check]:
+    """One server is checked even if the other cannot be reached."""
+    entities: dict[str, Entity] = {}
+    try:
+        with deployment.database.connect() as session:
+            yield from _database_checks(deployment, session, entities)
+    except Outage as outage:
+        yield Check("database", "unreachable", str(outage))
+    try:
+        yield engine.version(deployment)
+        for name in deployment.config.entity:
+            yield from _or_ok(
+                f"index of {name}", engine.index(deployment, name, entities.get(name)), "Ready."
+            )
+    except Outage as outage:
+        yield Check("search", "unreachable", str(outage))
+
+
+def _database_checks(
+    deployment: Deployment, session: Session, entities: dict[str, Entity]
+) -> Iterator[Check]:
+    """Fills `entities` with those that fit the database."""
+    yield from database.server(session)
+    yield from _or_ok("tables", database.tables(session), "All there.")
+    yield from _or_ok("privileges", database.privileges(session), "Enough for the poller.")
+    for name in deployment.config.entity:
+        try:
+            entity = deployment.registry.entity(name, session)
+            entity.index_body()
+            yield sources.trial_build(session, entity)
+            entities[name] = entity
+        except ConfigError as error:
+            yield Check(f"entity {name}", "problem", str(error), "Mend the config, the table or the grant.")
+    if entities:
+        yield from _or_ok("source tables", sources.tables(entities.values()), "InnoDB, with indexed joins.")
+    if len(entities) == len(deployment.config.entity):
+        yield from sources.triggers(deployment, session)
+    yield from database.poller(deployment, session, entities.values())
+
+
+def _or_ok(name: str, faults: Iterable[Check], detail: str) -> list[Check]:
+    return list(dict.fromkeys(faults)) or [Check(name, "ok", detail)]

@@ -1,0 +1,95 @@
+"""The database server, and the toolkit's own tables in it."""
+
+from collections.abc import Iterable, Iterator
+
+from toolkit.database.catalog import Catalog
+from toolkit.database.failures import PRIVILEGE_CODES, QueryError
+from toolkit.database.session import Session
+from toolkit.database.sql import quote
+from toolkit.database.tables import Table
+from toolkit.deployment import Deployment
+from toolkit.documents.entity import Entity
+from toolkit.operations.doctor.check import Check
+from toolkit.outbox.heartbeat import read_heartbeat
+from toolkit.outbox.lock import is_taken, poller_lock_name
+from toolkit.outbox.schema import missing_ddl, table_definitions
+
+_TRIALS = {
+    "SELECT": "SELECT * FROM {table} WHERE FALSE",
+    "INSERT": "EXPLAIN INSERT INTO {table} ({column}) VALUES (DEFAULT)",
+    "UPDATE": "EXPLAIN UPDATE {table} SET {column} = DEFAULT WHERE FALSE",
+    "DELETE": "EXPLAIN DELETE FROM {table} WHERE FALSE",
+}
+
+
+def server(session: Session) -> Iterator[Check]:
+    ((version, is_read_only, has_binlog, binlog_format),) = session.rows(
+        "SELECT VERSION(), @@global.read_only, @@global.log_bin, @@global.binlog_format"
+    )
+    product = "MariaDB" if session.is_mariadb else "MySQL"
+    cipher = session.rows("SHOW SESSION STATUS LIKE 'Ssl_cipher'")[0][1]
+    yield Check(
+        "database", "ok", f"{product} {version.partition('-')[0]}, {'with' if cipher else 'without'} TLS."
+    )
+    if is_read_only not in (0, "OFF"):
+        yield Check("database", "problem", "The server is read-only.", "Point database.url at the primary.")
+    if has_binlog and binlog_format == "STATEMENT":
+        detail = "binlog_format is STATEMENT, under which InnoDB refuses the poller's READ COMMITTED writes."
+        yield Check("database", "problem", detail, "SET GLOBAL binlog_format = 'ROW';")
+
+
+def tables(session: Session) -> Iterator[Check]:
+    for name, statement in missing_ddl(session).items():
+        if name.startswith("table"):
+            yield Check(
+                "tables", "problem", f"The {name} is missing, or hidden from this user.", "toolkit init"
+            )
+        else:
+            detail = f"The {name} is missing, so claims slow down as the backlog grows."
+            yield Check("tables", "problem", detail, f"toolkit init, or: {statement};")
+    for table in _own_tables(session):
+        yield from transactional("tables", table)
+
+
+def transactional(name: str, table: Table) -> Iterator[Check]:
+    if table.engine != "InnoDB":
+        detail = f"{table.name} is {table.engine}, so a change and its outbox row are not one transaction."
+        yield Check(name, "problem", detail, f"ALTER TABLE {table.sql} ENGINE = InnoDB;")
+
+
+def privileges(session: Session) -> Iterator[Check]:
+    """By trying, which also counts what is held through a role. EXPLAIN writes nothing."""
+    for table in _own_tables(session):
+        column = next(column for column in table.columns.values() if column.name != "id")
+        lacking = [
+            privilege
+            for privilege, statement in _TRIALS.items()
+            if not _is_allowed(session, statement.format(table=table.sql, column=column.sql))
+        ]
+        if lacking:
+            scope = f"{quote(session.value('SELECT DATABASE()'))}.{table.sql}"
+            detail = f"This user lacks {', '.join(lacking)} on {table.name}."
+            yield Check("privileges", "problem", detail, session.grant_sql(", ".join(lacking), scope))
+
+
+def poller(deployment: Deployment, session: Session, entities: Iterable[Entity]) -> Iterator[Check]:
+    is_running = is_taken(session, poller_lock_name(deployment.database, deployment.config.poller))
+    if not is_running or not (heartbeat := read_heartbeat(session)):
+        return
+    _, report = heartbeat
+    if other := [each.name for each in entities if report.definitions.get(each.name) != each.definition]:
+        detail = f"The poller on {report.host} runs with another definition of {', '.join(other)}."
+        yield Check("poller", "warning", detail, "Run `toolkit rebuild`, or restart it with this config.")
+
+
+def _own_tables(session: Session) -> list[Table]:
+    catalog = Catalog(session)
+    return [catalog.table(name) for name in table_definitions() if name in catalog.table_names]
+
+
+def _is_allowed(session: Session, statement: str) -> bool:
+    try:
+        session.execute(statement)
+    except QueryError as error:
+        return error.code not in PRIVILEGE_CODES
+    return True

@@ -1,0 +1,135 @@
+"""Why is this document wrong?"""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any
+
+from toolkit.database.session import Session
+from toolkit.database.sql import literal
+from toolkit.deployment import Deployment
+from toolkit.documents.entity import Entity
+from toolkit.documents.ids import Id
+from toolkit.operations.reconcile.confirm import confirm
+from toolkit.operations.reconcile.coverage import documents_named, row_ids_in, rows_by_id
+from toolkit.operations.reconcile.difference import ABSENT, field_differences, parse_exactly
+from toolkit.operations.reconcile.report import Coverage
+from toolkit.operations.reconcile.scope import document_id
+from toolkit.outbox.ages import age_of
+from toolkit.outbox.display import row_as_json
+from toolkit.outbox.notes import NoteCodec
+from toolkit.outbox.rows import OutboxRow
+from toolkit.search.reading import fetch
+
+_ROWS_SHOWN = 10
+_FINISHED_ROWS_SEARCHED = 50_000
+
+
+@dataclass
+class Explanation:
+    entity_type: str
+    id: Id
+    index: str
+    state: str = "in_step"
+    """Or missing, stale or orphaned."""
+    coverage: Coverage | None = None
+    built: Any = None
+    why_not_built: str | None = None
+    indexed: Any = None
+    version: int | None = None
+    differences: list[dict[str, Any]] = field(default_factory=list)
+    """Each has its `field`, and the `built` and `indexed` values where there are any."""
+    outbox: list[dict[str, Any]] = field(default_factory=list)
+    """The latest unfinished rows that concern it, and the latest finished ones."""
+
+
+def explain(deployment: Deployment, session: Session, entity: Entity, given: str) -> Explanation:
+    index = deployment.indexes.require(entity.index).name
+    subject = _subject(deployment, session, entity, index, given)
+    (stored,) = fetch(deployment.search, index, [subject])
+    story = Explanation(entity.name, subject, index, version=stored.version)
+    with session.snapshot():
+        built = entity.build(session, [subject])
+        source = built.sources.get(subject)
+        story.why_not_built = (
+            None if source else built.failed.get(subject) or _absence(session, entity, subject)
+        )
+        story.outbox = _history(session, entity, subject)
+    story.built, story.indexed = _shown(source), _shown(stored.source)
+    for found in confirm(deployment.search, index, session, entity, {subject: stored.version}, float("inf")):
+        story.state, story.coverage = found.difference.kind, found.cover.coverage
+    if source and stored.source:
+        story.differences = [
+            {"field": path}
+            | {side: value for side, value in (("built", ours), ("indexed", theirs)) if value is not ABSENT}
+            for path, ours, theirs in field_differences(story.built, story.indexed)
+        ]
+    return story
+
+
+def _shown(source: bytes | None) -> Any:
+    """A lone surrogate, which no output could hold, is spelled out."""
+    return source and parse_exactly(re.sub(rb"\xed[\xa0-\xbf].", _spelled_out, source))
+
+
+def _spelled_out(surrogate: re.Match[bytes]) -> bytes:
+    return rb"\\u%x" % ord(surrogate[0].decode(errors="surrogatepass"))
+
+
+def _subject(deployment: Deployment, session: Session, entity: Entity, index: str, given: str) -> Id:
+    """A document under exactly this _id, which may be a stray; or else the row that it names."""
+    if given and fetch(deployment.search, index, [given])[0].source:
+        return document_id(entity, given)
+    key = entity.parse_id(given)
+    return entity.spellings(session, [key]).get(key, key)
+
+
+def _absence(session: Session, entity: Entity, subject: Id) -> str:
+    table, keys = entity.root.table.name, list(filter(entity.is_key, [subject]))
+    if subject not in entity.spellings(session, keys).values():
+        return f"{table} has no row with exactly this key"
+    if not entity.spellings(session, keys, entity.root.where_sql):
+        return f"its row in {table} fails the entity's where: {entity.root.where_sql}"
+    return "the entity's builder leaves it out"
+
+
+def _history(session: Session, entity: Entity, subject: Id) -> list[dict[str, Any]]:
+    unfinished = row_ids_in(session, entity, "pending", "processing", "failed")
+    # A finished lazy row is left out: it would be resolved as things are now, and its children carry the ids.
+    mentions = f"entity_ids LIKE '%{subject}%'" if isinstance(subject, int) else "JSON_LENGTH(entity_ids) > 0"
+    recent = (
+        f"id > {session.value('SELECT COALESCE(MAX(id), 0) FROM reindex_outbox') - _FINISHED_ROWS_SEARCHED}"
+    )
+    finished = session.rows(
+        "SELECT id FROM reindex_outbox FORCE INDEX (PRIMARY) "
+        f"WHERE {recent} AND {mentions} AND status = 'done' AND entity_type = {literal(entity.name)} ORDER BY id"
+    )
+    codec, history = NoteCodec(session), []
+    for row_ids in (unfinished, [row[0] for row in finished]):
+        for row in list(islice(_latest_concerning(session, entity, subject, row_ids), _ROWS_SHOWN)):
+            history.append(
+                row_as_json(row._replace(error=row.error and codec.from_column(row.error)))
+                | {
+                    "status": session.value("SELECT status FROM reindex_outbox WHERE id = %s", (row.id,)),
+                    "age_seconds": age_of(session, row.id).seconds,
+                }
+            )
+    return sorted(history, key=lambda row: row["id"])
+
+
+def _latest_concerning(
+    session: Session, entity: Entity, subject: Id, row_ids: Sequence[int]
+) -> Iterator[OutboxRow]:
+    def among(rows: list[OutboxRow]) -> Iterator[OutboxRow]:
+        """By halves, so that a long backlog of cascades is not resolved one row at a time."""
+        if not sum(named == subject for named in documents_named(session, entity, rows)):
+            return
+        if len(rows) == 1:
+            yield rows[0]
+            return
+        yield from among(rows[len(rows) // 2 :])
+        yield from among(rows[: len(rows) // 2])
+
+    for page in rows_by_id(session, row_ids[::-1]):
+        yield from among(page)

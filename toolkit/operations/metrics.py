@@ -1,0 +1,137 @@
+"""A running poller's Prometheus metrics and /healthz."""
+
+import logging
+import socket
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, ProcessCollector, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from toolkit.deployment import Deployment
+from toolkit.errors import ToolkitError
+from toolkit.operations.status import impatient
+from toolkit.outbox.backlog import Backlog, read_backlogs
+from toolkit.poller.loop import Poller
+
+log = logging.getLogger(__name__)
+
+STALLED_AFTER = 60
+
+
+class PollerMetrics(Collector):
+    """Everything is read when it is asked for, so that the poller's own loop pays nothing."""
+
+    def __init__(self, poller: Poller, deployment: Deployment) -> None:
+        self._poller = poller
+        self._deployment = impatient(deployment.config)
+
+    def complaints(self) -> list[str]:
+        complaints = [f"{name}: {problem.reason}" for name, problem in self._poller.health.problems.items()]
+        if (silence := self._silence) > STALLED_AFTER:
+            complaints.append(f"No cycle has ended for {silence:.0f}s.")
+        return complaints
+
+    def collect(self) -> Iterator[Metric]:
+        poller, tally = self._poller, self._poller.tally
+        yield GaugeMetricFamily("toolkit_leader", "1 if this poller holds the lock.", poller.is_leader)
+        yield GaugeMetricFamily(
+            "toolkit_silence_seconds", "Since the last cycle, or the last try for the lock.", self._silence
+        )
+        yield CounterMetricFamily("toolkit_cycles", "Cycles run.", tally.cycles)
+        documents = CounterMetricFamily("toolkit_documents", "Documents written.", labels=["action"])
+        for action in ("indexed", "deleted"):
+            documents.add_metric([action], getattr(tally, f"documents_{action}"))
+        rows = CounterMetricFamily("toolkit_rows", "Outbox rows settled.", labels=["outcome"])
+        for outcome in ("done", "expanded", "retrying", "parked"):
+            rows.add_metric([outcome], getattr(tally, f"rows_{outcome}"))
+        problems = GaugeMetricFamily("toolkit_problem", "1 while it lasts.", labels=["entity", "kind"])
+        for name, problem in poller.health.problems.items():
+            problems.add_metric([name, problem.kind], 1)
+        yield from (documents, rows, problems)
+        yield from self._outbox_metrics()
+
+    @property
+    def _silence(self) -> float:
+        return time.monotonic() - self._poller.active_at
+
+    def _outbox_metrics(self) -> Iterator[Metric]:
+        backlogs = {}
+        with suppress(ToolkitError), self._deployment.database.connect() as session:
+            unfinished = read_backlogs(session, self._deployment.registry.canonical_name)
+            backlogs = {name: Backlog() for name in self._deployment.config.entity} | unfinished
+        yield GaugeMetricFamily(
+            "toolkit_outbox_up", "1 if the outbox could be read just now.", bool(backlogs)
+        )
+        rows = GaugeMetricFamily("toolkit_outbox_rows", "Unfinished outbox rows.", labels=["entity", "state"])
+        lag = GaugeMetricFamily("toolkit_lag_seconds", "Age of the oldest waiting change.", labels=["entity"])
+        for name, backlog in backlogs.items():
+            lag.add_metric([name], backlog.lag_seconds)
+            for state in ("pending", "processing", "retrying", "dead_letters"):
+                rows.add_metric([name, state], getattr(backlog, state))
+        yield from (rows, lag)
+
+
+class _Server(ThreadingHTTPServer):
+    def __init__(self, host: str, port: int, metrics: PollerMetrics) -> None:
+        self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        super().__init__((host, port), _Handler)
+        self.metrics = metrics
+        self.registry = CollectorRegistry()
+        self.registry.register(metrics)
+        ProcessCollector(registry=self.registry)
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: _Server
+    timeout = 30
+
+    def do_GET(self) -> None:
+        path = self.path.partition("?")[0]
+        if path == "/metrics":
+            self._reply(HTTPStatus.OK, generate_latest(self.server.registry), CONTENT_TYPE_LATEST)
+        elif path == "/healthz":
+            complaints = self.server.metrics.complaints()
+            status = HTTPStatus.SERVICE_UNAVAILABLE if complaints else HTTPStatus.OK
+            self._reply(status, "".join(f"{line}\n" for line in complaints or ["ok"]).encode())
+        else:
+            self._reply(HTTPStatus.NOT_FOUND, b"Try /metrics or /healthz.\n")
+
+    def handle(self) -> None:
+        # A scraper that has given up waiting is no fault here.
+        with suppress(ConnectionError):
+            super().handle()
+
+    def log_message(self, *_: object) -> None:
+        """Scrapes would drown the poller's own lines."""
+
+    def _reply(
+        self, status: HTTPStatus, body: bytes, content_type: str = "text/plain; charset=utf-8"
+    ) -> None:
+        self.send_response(status)
+        self.send_header("Content-Type", content_type)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+
+@contextmanager
+def serving(metrics: PollerMetrics, host: str, port: int) -> Iterator[None]:
+    try:
+        server = _Server(host, port, metrics)
+    except OSError as error:
+        raise ToolkitError(
+            f"Cannot serve metrics on {host}:{port}: {error.strerror}. Check --metrics-host and --metrics-port."
+        ) from None
+    with server:
+        threading.Thread(target=server.serve_forever, name="metrics", daemon=True).start()
+        log.info("Serving /metrics and /healthz on %s, port %d.", host, server.server_port)
+        try:
+            yield
+        finally:
+            server.shutdown()
