@@ -1,0 +1,67 @@
+"""`toolkit poll` with one guarantee taken out: python faulty_worker.py FLAW [poll's options]."""
+
+import sys
+from unittest.mock import patch
+
+from toolkit.cli import main
+from toolkit.outbox import claim
+from toolkit.outbox.settle import Settler, change_rows
+from toolkit.search import bulk
+from toolkit.search.client import SearchClient
+
+
+def done_before_the_push():
+    def claim_and_finish(session, ids, status, changes):
+        change_rows(session, ids, status, changes)
+        change_rows(session, ids, "processing", "status = 'done'")
+
+    return patch.object(claim, "change_rows", claim_and_finish)
+
+
+def item_errors_ignored():
+    return patch.object(bulk, "judge", lambda item: bulk.Verdict.ACCEPTED)
+
+
+def no_watchdog():
+    return patch.object(Settler, "recover_stuck", lambda *arguments, **options: 0)
+
+
+def no_versions():
+    body = bulk.Push._body
+    return patch.object(
+        bulk.Push, "_body", lambda push, ids: body(push, ids).replace(push._versioning, b"}}\n")
+    )
+
+
+def claiming_in_order_of(order):
+    def choose(claimer, lanes):
+        return claimer._lock("status = 'pending'", order, claimer._batch)
+
+    return patch.object(claim.Claimer, "_choose", choose)
+
+
+def plain_fifo():
+    return claiming_in_order_of("id")
+
+
+def edits_always_first():
+    return claiming_in_order_of("event_type <> 'direct_change', id")
+
+
+def attempts_spent_in_an_outage():
+    return patch.object(Settler, "release", lambda settler, ids: settler.retry_later(ids, 1, "outage"))
+
+
+def writes_create_the_index():
+    request = SearchClient.request
+
+    def unguarded(client, *arguments, require_alias=None, **options):
+        return request(client, *arguments, **options)
+
+    return patch.object(SearchClient, "request", unguarded)
+
+
+if __name__ == "__main__":
+    flaw, sys.argv[1] = globals()[sys.argv[1]], "poll"
+    with flaw():
+        main()

@@ -1,0 +1,88 @@
+"""The harness can fail, says why, and never passes what it did not put to the test."""
+
+import sys
+from pathlib import Path
+
+import pytest
+
+from toolkit.harness.runner import exit_code
+
+FAULTY_WORKER = Path(__file__).with_name("faulty_worker.py")
+
+
+@pytest.mark.parametrize(
+    ("flaw", "scenario", "broken_promise"),
+    [
+        ("done_before_the_push", "killed-worker", "no row is done before the engine has confirmed it"),
+        ("item_errors_ignored", "partial-bulk", "a row with a rejected document is not done"),
+        ("no_watchdog", "killed-worker", "is processing"),
+        ("no_versions", "zombie-worker", "went back from write"),
+        ("plain_fifo", "cascade-fairness", "an edit overtakes a flood of cascades"),
+        ("edits_always_first", "cascade-fairness", "a cascade gets its share"),
+        ("attempts_spent_in_an_outage", "engine-down", "spends no attempt"),
+        ("writes_create_the_index", "missing-index", "no write creates an index"),
+    ],
+)
+def test_a_faulty_worker_fails(play, flaw, scenario, broken_promise):
+    # Only the missing watchdog is found by waiting in vain.
+    patience = 8 if flaw == "no_watchdog" else 60
+    result = play(scenario, worker=[sys.executable, str(FAULTY_WORKER), flaw], patience=patience)
+    assert (result.verdict, exit_code([result])) == ("failed", 1), result.reason
+    assert broken_promise in result.reason
+
+
+def test_a_worker_that_exits_fails_with_its_last_words(play):
+    result = play("engine-down", worker=["sh", "-c", "echo no licence >&2; exit 7"])
+    assert result.verdict == "failed"
+    assert "exited 7. no licence" in result.reason
+
+
+def test_a_step_backwards_fails_even_if_it_is_made_good(play, story):
+    result = play(
+        story("""
+        edit = world.workload.edit()
+        world.expect_arrival(edit, "the first edit arrives")
+        ((key, old),) = world.engine.fetch(edit.entity, edit.stamps).items()
+        world.expect_arrival(world.workload.edit(edit), "the second edit arrives")
+        world.expect_drained()
+        world.engine.request("PUT", f"/{world.engine.alias(edit.entity)}/_doc/{key}", old)
+        world.monitor.look()
+        world.workload.edit(edit)
+        world.expect_converged()
+        """)
+    )
+    broken = [check.name for check in result.history.checks if not check.passed]
+    assert broken == ["no document goes back to an older state"]
+
+
+def test_every_kind_of_difference_is_named(play, story):
+    result = play(
+        story("""
+        products = f"/{world.engine.alias('product')}"
+        world.engine.request("DELETE", f"{products}/_doc/1")
+        world.engine.request("POST", f"{products}/_update/2", {"doc": {"brand": {"name": "Other"}}})
+        world.engine.request("PUT", f"{products}/_doc/999", {})
+        world.expect_converged()
+        """)
+    )
+    assert result.verdict == "failed"
+    assert set(map(str, result.history.differences)) == {
+        "product 1 is missing",
+        "product 2 is stale in brand.name",
+        "product 999 is orphaned",
+    }
+
+
+@pytest.mark.parametrize(
+    ("body", "reason"),
+    [
+        ("world.search_link.cut()\nworld.search_link.heal()\nworld.expect_converged()", "Nothing shows"),
+        ("world.search_link.hold()\nworld.patience = 0.2\nworld.wait_until_claimed()", "never bit"),
+        ("pass", "checked nothing"),
+        ("world.expect_converged()\nworld.no_such_thing()", "line 3 of my_story.py"),
+    ],
+)
+def test_an_untested_promise_is_inconclusive(play, story, body, reason):
+    result = play(story(body))
+    assert (result.verdict, exit_code([result])) == ("inconclusive", 3)
+    assert reason in result.reason
