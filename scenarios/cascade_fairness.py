@@ -20,7 +20,6 @@ def run(world: World) -> None:
 
     world.step(f"queue {FLOOD} edits, and a cascade behind them")
     with world.workload.transaction():
-        world.workload.edit(documents=10)
         flood = [world.outbox.add(shared.entity, [each]) for each in islice(cycle(ids), FLOOD)]
         last = world.outbox.add(shared.entity, ids[:1], cascade)
     expect_overtaking(world, "a cascade gets its share during a flood of edits", last, flood)

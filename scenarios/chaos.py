@@ -11,18 +11,25 @@ Action = Callable[[], object]
 def run(world: World) -> None:
     """Seeded random faults, one after another, under random writes to every table."""
     faults_that_bit = 0
-    with world.random_writes():
-        while world.history.now() < world.options.duration:
-            inject, repair = world.random.choice(faults(world))
-            inject()
-            let_writes_pass(world, world.random.randint(5, 60))
-            held_up = world.outbox.last_id()
-            faults_that_bit += bool(world.outbox.backlog())
-            repair()
-            # Else five kills in a row could find the same rows claimed, and rightly park them.
-            world.expect_drained(up_to=held_up)
-    world.require(f"rows were waiting during {faults_that_bit} of the faults", faults_that_bit)
-    world.expect_converged(dead_letters=0, attempts_spent=0)
+    # In rounds, as later writes would soon rebuild a stale document and hide it.
+    while world.history.now() < world.options.duration or not faults_that_bit:
+        with world.random_writes():
+            faults_that_bit += sum(suffer(world, *world.random.choice(faults(world))) for _ in range(3))
+        world.expect_converged(dead_letters=0, attempts_spent=0)
+    world.history.record("bite", f"rows were held up by {faults_that_bit} of the faults")
+
+
+def suffer(world: World, inject: Action, repair: Action) -> bool:
+    """True if the fault held rows up."""
+    inject()
+    let_writes_pass(world, 5)
+    early = world.outbox.last_id()
+    let_writes_pass(world, world.random.randint(5, 50))
+    held_up = world.outbox.backlog(up_to=early)
+    repair()
+    # Else five kills in a row could find the same rows claimed, and rightly park them.
+    world.expect_drained(up_to=early)
+    return held_up > 0
 
 
 def faults(world: World) -> list[tuple[Action, Action]]:
@@ -39,14 +46,9 @@ def faults(world: World) -> list[tuple[Action, Action]]:
         (database.hold_replies, partial(database.heal, lose_held_bytes=lose)),
         (worker.kill, worker.start),
         (worker.pause, worker.resume),
-        (partial(take_the_lock_away, world), lambda: None),
+        (world.lock.kill_connection, lambda: None),
         (partial(world.engine.block_writes, entity), partial(world.engine.allow_writes, entity)),
     ]
-
-
-def take_the_lock_away(world: World) -> None:
-    world.comes_true(world.lock.holder)
-    world.lock.kill_connection()
 
 
 def let_writes_pass(world: World, count: int) -> None:

@@ -1,5 +1,8 @@
 from toolkit.harness.world import World
 
+# The whole edit must fit one batch.
+SETTINGS = {"poller": {"batch": 1000}}
+
 
 def run(world: World) -> None:
     """A worker is paused with a built batch, loses the lock, and sends the batch after newer changes."""
@@ -10,7 +13,7 @@ def run(world: World) -> None:
     stall = world.stall_on_edit([*edited, *doomed])
     world.worker.pause()
     stall.lift()
-    world.lock.kill_connection()
+    world.require("the paused worker lost the lock", world.lock.kill_connection())
 
     world.start_standby()
     world.wait_until_working()

@@ -66,7 +66,10 @@ def test_an_entity_with_its_own_builder(play, user_files):
 
 @pytest.mark.parametrize(
     ("field", "scenario", "reason"),
-    [("retired", "engine-down", "no document to edit"), ("name", "cascade-fairness", "needs a cascade")],
+    [
+        ("retired", "engine-down", "too few documents to edit"),
+        ("name", "cascade-fairness", "needs a cascade"),
+    ],
 )
 def test_a_schema_that_cannot_support_a_scenario_says_why(play, user_files, field, scenario, reason):
     (user_files / "dump.sql").write_text(

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from toolkit.harness.usercode import load_reference
+from toolkit.harness.workload.stamps import numbers_in
 
 TRAPS_VARIABLE = "TOOLKIT_HARNESS_TRAPS"
 """Names the directory. Only child processes have it, so the runner cannot step on its own trap."""
@@ -30,8 +31,8 @@ def with_traps(entity: str, reference: str | None, base_dir: str) -> Transform:
 
     def transform(document: dict[str, Any]) -> dict[str, Any]:
         document = own(document)
-        for trap in directory.iterdir():
-            if trap.suffix != ".sprung" and trap.stem in repr(document):
+        for trap in directory.glob("*"):
+            if trap.suffix != ".sprung" and int(trap.stem) in numbers_in(repr(document)):
                 sprung_file(trap).touch()
                 document = _spring(trap, document)
         return document

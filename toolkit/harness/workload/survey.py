@@ -19,7 +19,9 @@ from toolkit.harness.workload.rows import TEXT_TYPES, Key, Rows
 from toolkit.harness.workload.stamps import DIGITS, RowName, Stamps
 from toolkit.harness.workload.writer import Refused, Writer
 
+# A smaller table is filled up with copies of its rows.
 _FEWEST_DOCUMENTS = 30
+_FEWEST_EDITABLE = 6
 _DOCUMENTS_TRIED = 60
 _RELATED_ROWS_TRIED = 10
 _COLUMNS_TRIED_IN_RELATED_TABLE = 2
@@ -80,10 +82,11 @@ class Surveyor:
             rows: names.pop(0) for rows, names in untried.items() if names and not rows.stamp_column
         }:
             self._try(trial)
-        editable = {name: ids for name in self._roots if (ids := self._editable(name))}
+        editable = {name: ids for name in self._roots if len(ids := self._editable(name)) >= _FEWEST_EDITABLE}
         if not editable:
             raise Inconclusive(
-                "The workload found no document to edit. An entity needs a row that passes its `where`, and a "
+                f"The workload found too few documents to edit. An entity needs {_FEWEST_EDITABLE} rows that pass "
+                "its `where` (or one that can be copied), and a "
                 f"text or number field that holds {DIGITS} digits, is no key or filter, and survives the transform."
             )
         return Survey(self._tables, self._roots, editable, self._widest_cascade())

@@ -3,9 +3,10 @@
 from typing import Any
 
 import pymysql
+from pymysql.constants import ER
 
 from toolkit.harness.checker.schema import query
-from toolkit.harness.history import History, Inconclusive
+from toolkit.harness.history import History
 
 
 class PollerLock:
@@ -17,8 +18,13 @@ class PollerLock:
         holder: int | None = query(self._connection, "SELECT IS_USED_LOCK(%s)", [self._name])[0][0]
         return holder
 
-    def kill_connection(self) -> None:
-        if (holder := self.holder()) is None:
-            raise Inconclusive("This scenario takes the lock away, and no worker holds poller.lock_name.")
-        query(self._connection, f"KILL {holder}")
+    def kill_connection(self) -> bool:
+        """False if nobody held the lock."""
         self._history.record("fault", "kill the connection that holds the lock")
+        try:
+            query(self._connection, f"KILL {self.holder() or 0}")
+        except pymysql.MySQLError as error:
+            if error.args[0] != ER.NO_SUCH_THREAD:
+                raise
+            return False
+        return True

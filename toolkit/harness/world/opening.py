@@ -63,7 +63,7 @@ def open_world(
 
         connection, writer = connect(), Writer(connect(), history)
         outbox, lock = Outbox(connection, writer, history), PollerLock(connection, config.lock_name, history)
-        traps = Traps(directory / "traps", list(config.direct.entity), history)
+        traps = Traps(directory / "traps", history)
         database_link = cleanup.enter_context(stack.link(stack.database))
         search_link = cleanup.enter_context(stack.link(stack.search))
         linked = Addresses(

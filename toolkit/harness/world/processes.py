@@ -61,6 +61,7 @@ class Process:
                 )
             except OSError as error:
                 raise ConfigError(f"Cannot run {self._command[0]}: {error.strerror}.") from None
+        self._group = os.getpgid(self._popen.pid)
         if is_restart:
             self._history.record("repair", f"start the {self.name} again")
 
@@ -69,9 +70,9 @@ class Process:
         self._history.record("fault", f"kill the {self.name} with SIGKILL")
 
     def pause(self) -> None:
-        group = self._signal(signal.SIGSTOP)
+        self._signal(signal.SIGSTOP)
         # The group's leader is the guard that ends it if the runner is killed, so it must stay awake.
-        os.kill(group, signal.SIGCONT)
+        os.kill(self._group, signal.SIGCONT)
         self._history.record("fault", f"pause the {self.name} with SIGSTOP")
 
     def resume(self) -> None:
@@ -90,8 +91,7 @@ class Process:
             self._popen = None
             self._history.logs[self.name] = self.log
 
-    def _signal(self, number: signal.Signals) -> int:
+    def _signal(self, number: signal.Signals) -> None:
         if self._popen is None:
             raise ProcessLookupError(f"the {self.name} is not running")
-        os.killpg(group := os.getpgid(self._popen.pid), number)
-        return group
+        os.killpg(self._group, number)

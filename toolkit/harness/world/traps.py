@@ -27,10 +27,8 @@ class Trap:
 class Traps:
     """Lay one in the same transaction as its edit, or the worker may get there first."""
 
-    def __init__(self, directory: Path, entities: list[str], history: History) -> None:
+    def __init__(self, directory: Path, history: History) -> None:
         self.directory, self._history = directory, history
-        for entity in entities:
-            (directory / entity).mkdir(parents=True)
 
     def stall(self, edit: Edit) -> Trap:
         return self._lay(edit, "stall", "stall the worker after it has read the edit")
@@ -47,6 +45,7 @@ class Traps:
     def _lay(self, edit: Edit, action: str, description: str) -> Trap:
         files = [self.directory / edit.entity / f"{stamp}.{action}" for stamp in set(edit.stamps.values())]
         for file in files:
+            file.parent.mkdir(parents=True, exist_ok=True)
             file.touch()
         self._history.record("fault", description)
         return Trap(edit, files, self._history)

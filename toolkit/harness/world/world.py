@@ -23,7 +23,7 @@ from toolkit.harness.world.engine import Engine
 from toolkit.harness.world.links import RecordedLink
 from toolkit.harness.world.lock import PollerLock
 from toolkit.harness.world.monitor import Monitor
-from toolkit.harness.world.outbox import EVERY_ROW, Outbox
+from toolkit.harness.world.outbox import EVERY_ROW, Outbox, Row
 from toolkit.harness.world.processes import Process
 from toolkit.harness.world.referee import Referee, summary
 from toolkit.harness.world.traps import Trap, Traps
@@ -99,10 +99,13 @@ class World(Referee):
     def random_writes(self) -> Iterator[None]:
         """Inserts, updates, moves and deletes in every table of the trees, for as long as the block lasts."""
         self.history.record("write", "start random writes")
+        earlier = self.workload.random_writes
         with Repeating(self.workload.write_at_random, _RANDOM_WRITE_INTERVAL) as writes:
             self.alarms.append(writes.raise_if_failed)
             yield
-        self.history.record("write", f"stop after {counted(self.workload.random_writes, 'random write')}")
+        self.history.record(
+            "write", f"stop after {counted(self.workload.random_writes - earlier, 'random write')}"
+        )
 
     def stall_on_edit(self, documents: int | Iterable[str]) -> Trap:
         """Make an edit, and return once the worker has read it and has not yet sent it."""
@@ -174,13 +177,13 @@ class World(Referee):
 
     def expect_converged(self, *, dead_letters: int = 0, attempts_spent: int | None = 0) -> None:
         """The queue drains and every index equals the database. Counts are since the last convergence."""
-        self._wait_for_drain(EVERY_ROW)
+        stuck = self._wait_for_drain(EVERY_ROW)
         self.monitor.look()
         rows = self.outbox.rows()
         parked = [row for row in rows if row.is_parked]
         charged = [row for row in rows if row.attempts_spent]
         findings = {
-            "the queue drains": summary([row for row in rows if row.is_open]),
+            "the queue drains": summary(stuck),
             f"there {'is' if dead_letters == 1 else 'are'} {counted(dead_letters, 'dead letter')}": _miscount(
                 len(parked), dead_letters, parked
             ),
@@ -199,21 +202,20 @@ class World(Referee):
 
     def expect_drained(self, up_to: int = EVERY_ROW) -> None:
         """Every row, or every one up to an id, is done or parked."""
-        self._wait_for_drain(up_to)
-        self.expect_none(
-            "the queue drains", [row for row in self.outbox.rows() if row.is_open and row.id <= up_to]
-        )
+        self.expect_none("the queue drains", self._wait_for_drain(up_to))
 
-    def _wait_for_drain(self, up_to: int) -> None:
-        """Patience runs out only while the backlog gets no lower."""
+    def _wait_for_drain(self, up_to: int) -> list[Row]:
+        """The rows that are left. Patience runs out only while the backlog gets no lower."""
         backlogs = [self.outbox.backlog(up_to)]
 
         def has_fallen() -> bool:
             backlogs.append(self.outbox.backlog(up_to))
             return backlogs[-1] < min(backlogs[:-1])
 
-        while backlogs[-1] and self.comes_true(has_fallen):
-            continue
+        while backlogs[-1]:
+            if not self.comes_true(has_fallen):
+                return [row for row in self.outbox.rows() if row.is_open and row.id <= up_to]
+        return []
 
     def _compare_indexes(self) -> str:
         found = self.history.differences
