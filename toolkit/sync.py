@@ -163,10 +163,9 @@ class Syncer:
             sources = batch.built.sources if time.time() < batch.expires_at else {}
             return Push(self._deployment.search, index_name, sources, batch.version).run(patience)
 
-        pushed = push(batch.index_name, self._patience)
-        if batch.rebuild and batch.can_write_rebuild and not pushed.outage:
-            return pushed, push(batch.rebuild.index_name, 0)
-        return pushed, None
+        # The rebuild's index first, so that no document steps back when the alias moves to it.
+        mirrored = push(batch.rebuild.index_name, 0) if batch.rebuild and batch.can_write_rebuild else None
+        return push(batch.index_name, self._patience), mirrored
 
     def _conclude(
         self, batch: _Batch, pushed: Pushed, mirrored: Pushed | None, again: deque[_Request]

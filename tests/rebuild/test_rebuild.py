@@ -11,6 +11,7 @@ from toolkit.deployment import Deployment
 from toolkit.errors import ConfigError, LockHeld, Unverified
 from toolkit.operations.rebuild import Rebuilder, rebuilder
 from toolkit.poller.loop import Poller, PollOptions
+from toolkit.search.generations import Generations
 from toolkit.sync import Superseded
 
 WIDER_CONFIG = (
@@ -239,7 +240,7 @@ def test_a_killed_rollback_is_finished_by_running_it_again(live, rebuild, step):
     assert (behind_alias(live), generations(live)) == ("products_v1", ["products_v1", "products_v2"])
 
 
-def test_a_swap_whose_reply_is_lost_still_counts(live, rebuild):
+def test_a_swap_whose_reply_is_lost_still_counts(live, rebuild, monkeypatch):
     link = live.link_search()
     live.configure(SHOP_CONFIG)
     swapped = f"/{live.index('products_v2')}/_alias/{live.index('products')}"
@@ -249,8 +250,15 @@ def test_a_swap_whose_reply_is_lost_still_counts(live, rebuild):
         link.cut()
         link.heal()
 
+    def swap_unanswered(*arguments):
+        link.hold_replies()
+        pool.submit(lose_the_reply)
+        swap(*arguments)
+
+    swap = Generations.swap
+    monkeypatch.setattr(Generations, "swap", swap_unanswered)
     with ThreadPoolExecutor() as pool:
-        report = rebuild({"swapping to": lambda: (link.hold_replies(), pool.submit(lose_the_reply))})
+        report = rebuild()
 
     assert report.index == live.index("products_v2")
 

@@ -176,7 +176,12 @@ class Project:
 
     def run(self, *arguments, expect=0, **options):
         done = subprocess.run(
-            [*TOOLKIT, *map(str, arguments)], cwd=self.directory, capture_output=True, text=True, **options
+            [*TOOLKIT, *map(str, arguments)],
+            cwd=self.directory,
+            capture_output=True,
+            text=True,
+            timeout=180,
+            **options,
         )
         assert "Traceback" not in done.stderr and "fault in the toolkit" not in done.stderr, done.stderr
         assert expect is None or done.returncode == expect, done.stdout + done.stderr

@@ -250,6 +250,7 @@ class Rebuilder:
         is_rollback: bool = False,
     ) -> RebuildReport:
         entity = self._entity
+        self._step("swapping to", target)
         self._indexes.record(
             self._indexes.require(target),
             definition=entity.definition,
@@ -258,7 +259,6 @@ class Rebuilder:
             is_rolled_back_to=is_rollback,
         )
         self._indexes.refresh(target)
-        self._step("swapping to", target)
         self._lock.confirm()
         self._generations.swap(entity.index, live, target, aliases)
         self._step("finishing", target)

@@ -88,9 +88,12 @@ class Engine:
         self.request("PUT", f"/{self.alias(entity)}/_settings", {"index.blocks.write": None})
         self._history.record("repair", f"allow writes to the {entity} index")
 
-    def delete_index(self, entity: str) -> None:
+    def index_behind_alias(self, entity: str) -> str:
         (name,) = self.request("GET", f"/{self.alias(entity)}/_alias")
-        self.request("DELETE", f"/{name}")
+        return str(name)
+
+    def delete_index(self, entity: str) -> None:
+        self.request("DELETE", f"/{self.index_behind_alias(entity)}")
         self._history.record("fault", f"delete the {entity} index")
 
     def remove_everything(self) -> None:

@@ -1,0 +1,48 @@
+"""An application that keeps searching an alias while a scenario changes what is behind it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from toolkit.errors import ToolkitError
+from toolkit.harness.checker.schema import quoted
+from toolkit.harness.world.background import Repeating
+from toolkit.harness.world.world import World
+
+_INTERVAL = 0.02
+# The index trails the database, and may show a delete before an insert that came first.
+_WRITES_IN_FLIGHT = 10
+_QUERY = {"size": 0, "track_total_hits": True, "aggs": {"indexes": {"terms": {"field": "_index"}}}}
+
+
+@contextmanager
+def watching_the_alias(world: World, entity: str) -> Iterator[None]:
+    declared = world.config.direct.entity[entity]
+    count = f"SELECT COUNT(*) FROM {quoted(declared.table)} WHERE {declared.where or 'TRUE'}"
+    rows: list[int] = []
+    totals: list[int] = []
+    errors: list[str] = []
+
+    def count_rows() -> None:
+        rows.append(world.sql(count)[0][0])
+
+    def read() -> None:
+        try:
+            reply = world.engine.request("POST", f"/{world.engine.alias(entity)}/_search", _QUERY)
+        except ToolkitError as error:
+            errors.append(str(error))
+            return
+        totals.append(reply["hits"]["total"]["value"])
+        if reply["_shards"]["failed"] or len(reply["aggregations"]["indexes"]["buckets"]) > 1:
+            errors.append(f"a reply came from failed shards or from two indexes: {reply}")
+
+    world.engine.request("POST", f"/{world.engine.alias(entity)}/_refresh")
+    count_rows()
+    read()
+    world.alarms.append(count_rows)
+    with Repeating(read, _INTERVAL):
+        yield
+    world.alarms.remove(count_rows)
+    world.expect_none("a reader never sees an error", errors)
+    fewest = max(min(rows) - _WRITES_IN_FLIGHT, min(*rows, 1))
+    partial = [f"{total} documents, of at least {min(rows)}" for total in totals if total < fewest]
+    world.expect_none("a reader never sees a partial index", partial)
