@@ -91,7 +91,7 @@ class Syncer:
 
         After an outage, what was already sent is still reported, and then the outage is raised.
         """
-        requests = map(_Request, batches)
+        requests = map(_Request, self._entity.fitted(batches))
         again: deque[_Request] = deque()
         in_flight: deque[tuple[_Batch, AsyncResult[tuple[Pushed, Pushed | None]]]] = deque()
         trouble: ToolkitError | None = None

@@ -138,6 +138,18 @@ def test_the_number_of_queries_does_not_grow_with_the_batch(shop):
     assert queries([1]) == queries([1, *many]) == 7
 
 
+def test_batches_shrink_when_documents_are_large(shop):
+    shop.sql("ALTER TABLE products MODIFY name LONGTEXT")
+    ids = add_products(shop, 100)
+    shop.sql("UPDATE products SET name = REPEAT('x', 200000)")
+    session = shop.session()
+    entity = shop.deployment().registry.entity("product", session)
+
+    sizes = [len(entity.build(session, batch).sources) for batch in entity.fitted([ids])]
+
+    assert sizes == [32, 20, 20, 20, 8]
+
+
 def test_a_transform_may_change_parts_that_documents_share(shop):
     shop.write("tidy.py", "def shout(doc):\n    if doc['brand']: doc['brand']['name'] += '!'\n    return doc")
     shop.configure(with_product_setting('transform = "tidy:shout"'))

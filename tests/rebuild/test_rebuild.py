@@ -154,14 +154,16 @@ def test_a_cascade_that_only_the_new_tree_follows_is_not_lost(live, rebuild):
     assert live.document("products", 2)["rival"] == {"name": "Rival"}
 
 
-def test_after_the_swap_an_older_poller_reloads_its_config(live, rebuild):
+def test_after_the_swap_an_older_poller_reloads_that_entity_alone(live, rebuild):
     poller = live.start_poller()
-    live.configure(WIDER_CONFIG)
+    live.configure(WIDER_CONFIG.replace('["id", "name"]', '["id", "name", "note"]'))
     rebuild()
     live.sql("UPDATE products SET stock = 5 WHERE id = 1")
-
     wait_until(lambda: live.document("products", 1).get("stock") == 5)
-    assert "Reloaded" in poller.log()
+    assert "Reloaded product" in poller.log()
+
+    live.wait_for_status(live.signal("brand", [1]), "done")
+    assert "note" not in live.document("brands", 1)
 
 
 @pytest.mark.parametrize("statement", ["UPDATE products SET name = 'x'", "UPDATE countries SET name = 'x'"])

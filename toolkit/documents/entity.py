@@ -1,7 +1,7 @@
 """One entity type, ready to build: its tree or its own builder, then its transform."""
 
 import hashlib
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import cached_property
@@ -23,6 +23,9 @@ from toolkit.documents.resolver import Resolver
 from toolkit.documents.tree import Node
 from toolkit.documents.values import Document, encode_json
 from toolkit.errors import BrokenEntity, ConfigError, Outage, describe
+
+_FIRST_BATCH_IDS = 32
+_BATCH_BYTES = 4 * 2**20
 
 BuildMany = Callable[[Session, Sequence[Id]], Mapping[Id, Document]]
 
@@ -54,6 +57,7 @@ class Entity:
         self._config = config
         self._plugins = plugins
         self._tree_builder = TreeBuilder(root)
+        self._batch_limit = _FIRST_BATCH_IDS
 
     @cached_property
     def definition(self) -> str:
@@ -131,7 +135,16 @@ class Entity:
         self._build_into(built, session, list(filter(self.is_key, built.sources)), self.new_builder())
         for failed_id in built.failed:
             built.sources.pop(failed_id, None)
+        if sizes := [len(source) for source in built.sources.values() if source]:
+            self._batch_limit = max(_BATCH_BYTES * len(sizes) // sum(sizes), 1)
         return built
+
+    def fitted(self, batches: Iterable[Sequence[Id]]) -> Iterator[Sequence[Id]]:
+        """The same batches, cut wherever documents the size of the latest ones would take much memory."""
+        for batch in batches:
+            while batch:
+                head, batch = batch[: self._batch_limit], batch[self._batch_limit :]
+                yield head
 
     def _build_into(self, built: Built, session: Session, ids: Sequence[Id], builder: BuildMany) -> None:
         try:

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from toolkit.config import Config
 from toolkit.database.catalog import Catalog
 from toolkit.database.failures import QueryError
@@ -39,6 +41,12 @@ class Registry:
     def forget_tables(self, name: str) -> None:
         """Read this entity's tables again on its next use."""
         self._entities.pop(name, None)
+
+    def adopt(self, name: str, newer: "Registry") -> None:
+        """Take one entity's new definition. The others keep the ones that their indexes were made for."""
+        entities = self.config.entity | {name: newer.config.entity[name]}
+        self.config = replace(self.config, entity=entities, base_dir=newer.config.base_dir)
+        self._entities[name], self._plugins[name] = newer._entities[name], newer._plugins[name]
 
     def _plan(self, name: str, catalog: Catalog) -> Entity:
         if name not in self.config.entity:

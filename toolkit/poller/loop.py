@@ -242,8 +242,8 @@ class Poller:
             return False
         if definition == self._definitions.get(name):
             return False
-        log.info("Reloaded the entities from %s, because %s was rebuilt.", registry.config.path, name)
-        self._deployment.registry = registry
+        log.info("Reloaded %s from %s, because its index was rebuilt.", name, registry.config.path)
+        self._deployment.registry.adopt(name, registry)
         self._definitions[name] = definition
         self.health.forget(name)
         return True

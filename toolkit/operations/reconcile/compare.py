@@ -29,7 +29,7 @@ def compare_batches(
     """Builds each batch while it and the one before are fetched."""
     waiting: deque[tuple[Sequence[Id], Built, AsyncResult[list[Stored]]]] = deque()
     with ThreadPool(_FETCHERS) as pool:
-        for ids in batches:
+        for ids in entity.fitted(batches):
             fetching = pool.apply_async(fetch, (deployment.search, index, ids))
             with session.snapshot():
                 waiting.append((ids, entity.build(session, ids), fetching))

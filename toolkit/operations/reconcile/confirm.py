@@ -57,7 +57,7 @@ def _look(
 ) -> list[tuple[Confirmed, int | None]]:
     differing = {}
     with session.snapshot():
-        for batch in chunked(ids, BATCH_IDS):
+        for batch in entity.fitted(chunked(ids, BATCH_IDS)):
             fetched = fetch(client, index, batch)
             built = entity.build(session, batch)
             for each, stored in zip(batch, fetched, strict=True):
