@@ -1,5 +1,7 @@
 """One self-contained page, and beside it a directory of evidence for each scenario."""
 
+from collections.abc import Iterator
+from difflib import unified_diff
 from pathlib import Path
 from typing import Any
 
@@ -7,6 +9,7 @@ import jinja2
 import msgspec
 from markupsafe import Markup
 
+from toolkit.harness.checker.differences import Difference
 from toolkit.harness.report.run import Run
 from toolkit.harness.report.timeline import timeline
 from toolkit.harness.runner import Result
@@ -30,7 +33,7 @@ def write_report(run: Run, directory: Path) -> None:
         lstrip_blocks=True,
     )
     page = templates.get_template("page.html").render(
-        run=run, sections=sections, timeline=timeline, pretty=_pretty
+        run=run, sections=sections, timeline=timeline, changed_lines=_changed_lines
     )
     (directory / "index.html").write_text(page, encoding="utf-8")
 
@@ -42,6 +45,14 @@ def _write_evidence(result: Result, directory: Path) -> None:
     (directory / "history.json").write_text(_pretty(result.as_json() | lists), encoding="utf-8")
     for name, log in history.logs.items():
         (directory / f"{name}.log").write_text(plain(log), encoding="utf-8")
+
+
+def _changed_lines(difference: Difference) -> Iterator[str]:
+    indexed, expected = (
+        [] if document is None else _pretty(document).split("\n")
+        for document in (difference.indexed, difference.expected)
+    )
+    return unified_diff(indexed, expected, "in the index", "from the database", lineterm="")
 
 
 def _pretty(value: Any) -> str:
