@@ -9,10 +9,13 @@ from pathlib import Path
 import pytest
 import urllib3
 from prometheus_client.parser import text_string_to_metric_families
+from pymysql.constants.COMMAND import COM_QUERY
 
 from tests.operations.support import status
 from tests.support.shop import SHOP_CONFIG
 from tests.support.waiting import wait_until
+from toolkit.outbox.lock import is_taken
+from toolkit.poller.leadership import Leadership
 
 ALERT_RULES = Path(__file__).parents[2] / "docs" / "deploy" / "alerts.yml"
 
@@ -99,6 +102,17 @@ def test_a_standby_takes_over_from_a_leader_that_is_dead_or_silent(shop, fault):
         link.heal()
         leader.send_signal(signal.SIGCONT)
         wait_until(lambda: "Standing by" in leader.log(), "the old leader to step back")
+
+
+def test_a_leader_that_stops_in_the_middle_of_a_reply_loses_the_lock(shop):
+    shop.configure(SHOP_CONFIG, poller='lock_timeout = "1s"')
+    observer = shop.session()
+    with Leadership(shop.deployment(), batch=1, after_crash=False) as leader, leader.lock.session._turn:
+        # Sent and never read; holding the turn keeps the keep-alive from reading it either.
+        flood = "SELECT REPEAT('x', 1000000) FROM products a, products b, products c"
+        leader.lock.session._driver._execute_command(COM_QUERY, flood)
+
+        wait_until(lambda: not is_taken(observer, leader.lock.name), "the server to free the lock", 30)
 
 
 def test_a_standby_gives_up_a_connection_that_hangs(shop):

@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 
 from toolkit.database.session import Session
+from toolkit.database.sql import all_of
 from toolkit.outbox.settle import delete_rows
 
 ROWS_PER_BATCH = 1000
@@ -18,15 +19,16 @@ def prune(session: Session, retention: float, *, is_thorough: bool = True) -> It
     ((cutoff, newest),) = session.rows(
         f"SELECT NOW() - INTERVAL {int(retention)} SECOND, (SELECT COALESCE(MAX(id), 0) FROM reindex_outbox)"
     )
+    is_old = f"COALESCE(processed_at, created_at) <= '{cutoff}'"
+    wanted = all_of([f"id <= {newest}", "status = 'done'", is_old if is_thorough else None])
     after = 0
     # A plain read, which locks nothing; the rows then go by primary key.
     while rows := session.rows(
-        "SELECT id, COALESCE(processed_at, created_at) <= %s FROM reindex_outbox FORCE INDEX (PRIMARY) "
-        f"WHERE id > {after} AND id <= {newest} AND status = 'done' ORDER BY id LIMIT {ROWS_PER_BATCH}",
-        (cutoff,),
+        f"SELECT id, {is_old} FROM reindex_outbox FORCE INDEX (PRIMARY) "
+        f"WHERE id > {after} AND {wanted} ORDER BY id LIMIT {ROWS_PER_BATCH}"
     ):
         after, expired = rows[-1][0], [row_id for row_id, is_expired in rows if is_expired]
-        if not (expired or is_thorough):
+        if not expired:
             return
         started = time.monotonic()
         yield delete_rows(session, expired, "done")

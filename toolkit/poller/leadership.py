@@ -1,6 +1,7 @@
 """One spell of holding the poller's lock: the connections, and everything that writes the outbox."""
 
 import logging
+import math
 from collections.abc import Callable
 from typing import Self
 
@@ -35,6 +36,9 @@ class Leadership:
         name = poller_lock_name(self._database, config)
         self.lock = NamedLock(self._database, name, config.lock_timeout, reply_wait)
         try:
+            # A link can also fall silent in the middle of a request or a reply, where wait_timeout does not apply.
+            seconds = math.ceil(config.lock_timeout)
+            self.lock.session.execute(f"SET net_read_timeout = {seconds}, net_write_timeout = {seconds}")
             while not self.lock.acquire(_LOCK_WAIT_SECONDS):
                 if not keeps_waiting():
                     raise LockHeld(

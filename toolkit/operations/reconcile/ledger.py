@@ -12,7 +12,7 @@ class Ledger:
     def __init__(self, entity: Entity) -> None:
         self._entity = entity
         # With no name, the file is private and goes with the process.
-        self._file = sqlite3.connect("")
+        self._file = sqlite3.connect("", check_same_thread=False)
         self._file.execute("CREATE TABLE documents (id TEXT UNIQUE, version INTEGER)")
 
     def add(self, documents: Suspects) -> None:

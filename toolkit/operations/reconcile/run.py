@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import partial
+from multiprocessing.pool import ThreadPool
 
 from toolkit.database.session import Session
 from toolkit.deployment import Deployment
@@ -86,14 +87,16 @@ class Reconciliation:
         self._differing = Ledger(entity)
 
     def compare(self, scope: Scope, advance: Callable[[int], None]) -> None:
-        with self._timed(), closing(Ledger(self._entity)) as suspects:
+        with self._timed(), closing(Ledger(self._entity)) as suspects, ThreadPool(1) as other_direction:
+            scanning = other_direction.apply_async(self._suspected_orphans, (scope,))
             for compared in self._first_look(scope.database_ids(self._session, self._entity), self._workers):
                 suspects.add(compared.suspects)
                 self.report.checked += compared.documents
                 advance(compared.documents)
-            for orphans in self._suspected_orphans(scope):
-                suspects.add(orphans)
-                self.report.checked += len(orphans)
+            with closing(scanning.get()) as orphans:
+                for page in orphans.pages(BATCH_IDS):
+                    suspects.add(page)
+                    self.report.checked += len(page)
             for page in suspects.pages(_SUSPECTS_PER_SNAPSHOT):
                 confirmed = list(self._confirm(page))
                 self._differing.add(dict.fromkeys(found.id for found in confirmed))
@@ -138,13 +141,16 @@ class Reconciliation:
         job = partial(compare_batches, index=self._index)
         return run_job(job, self._deployment, self._session, self._entity, batches, workers)
 
-    def _suspected_orphans(self, scope: Scope) -> Iterator[Suspects]:
-        deployment, index = self._deployment, self._index
+    def _suspected_orphans(self, scope: Scope) -> Ledger:
+        deployment, entity, index = self._deployment, self._entity, self._index
         deployment.indexes.refresh(index)
         size = deployment.indexes.count(index)
         self._indexed = min(size, scope.sample or size)
-        for ids in scope.index_ids(deployment.search, index, size, self._session, self._entity):
-            yield suspected_orphans(deployment, self._session, self._entity, ids, index)
+        orphans = Ledger(entity)
+        with deployment.database.connect() as session:
+            for ids in scope.index_ids(deployment.search, index, size, session, entity):
+                orphans.add(suspected_orphans(deployment, session, entity, ids, index))
+        return orphans
 
     def _confirm(self, suspects: Suspects) -> Iterator[Confirmed]:
         search = self._deployment.search
