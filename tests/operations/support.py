@@ -58,17 +58,20 @@ def park(project, row_id, error="parked"):
 
 @contextmanager
 def running(steps, pause=0):
-    """Repeat each step on a thread of its own. What one raises is raised on leaving."""
+    """Repeat each step on a thread of its own. One that raises sets the event given, and is raised on leaving."""
     ended = threading.Event()
 
     def repeat(step):
-        while not ended.wait(pause):
-            step()
+        try:
+            while not ended.wait(pause):
+                step()
+        finally:
+            ended.set()
 
     with ThreadPoolExecutor(len(steps)) as pool:
         threads = [pool.submit(repeat, step) for step in steps]
         try:
-            yield
+            yield ended
         finally:
             ended.set()
         for thread in threads:

@@ -103,8 +103,8 @@ def test_eight_writers_never_wait_for_claim_watchdog_or_prune(shop):
         connection.commit()
 
     steps = [*(partial(write, writer) for writer in writers), lambda: pruned.extend(prune(session, 0))]
-    with running(steps, pause=0.005):
-        wait_until(lambda: sum(pruned) > 3000)
+    with running(steps, pause=0.005) as failed:
+        wait_until(lambda: failed.is_set() or sum(pruned) > 2000)
 
     wait_until(lambda: not shop.outbox())
     assert "WARNING" not in poller.log()

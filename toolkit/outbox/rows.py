@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
@@ -74,6 +75,20 @@ def interpret(row: OutboxRow, entity: "Entity") -> list[Id] | Cascade:
     table = str(metadata.get("table") or row.event_type.removeprefix(CASCADE))
     identity = metadata.get("key") or metadata.get("entity_id")
     return Cascade(table, changed_row(entity.resolver.table(table), identity))
+
+
+def interpret_all(rows: Iterable[OutboxRow], entity: "Entity") -> tuple[list[Id], dict[str, set[ChangedRow]]]:
+    """The distinct ids, and the cascades by table. A row that means nothing to this entity is passed over."""
+    ids: dict[Id, None] = {}
+    cascades: dict[str, set[ChangedRow]] = {}
+    for row in rows:
+        with suppress(BadRow):
+            meaning = interpret(row, entity)
+            if isinstance(meaning, Cascade):
+                cascades.setdefault(meaning.table, set()).add(meaning.changed)
+            else:
+                ids |= dict.fromkeys(meaning)
+    return list(ids), cascades
 
 
 def cascade_event(table: str) -> tuple[str, dict[str, str]]:

@@ -36,7 +36,7 @@ def _database_checks(
     """Fills `entities` with those that fit the database."""
     yield from database.server(session)
     yield from _or_ok("tables", database.tables(session), "All there.")
-    yield from _or_ok("privileges", database.privileges(session), "Enough for the poller.")
+    yield from _or_ok("privileges", database.privileges(session), "None is lacking on the tables that exist.")
     for name in deployment.config.entity:
         try:
             entity = deployment.registry.entity(name, session)

@@ -39,14 +39,13 @@ def server(session: Session) -> Iterator[Check]:
 
 
 def tables(session: Session) -> Iterator[Check]:
-    for name, statement in missing_ddl(session).items():
-        if name.startswith("table"):
-            yield Check(
-                "tables", "problem", f"The {name} is missing, or hidden from this user.", "toolkit init"
-            )
-        else:
-            detail = f"The {name} is missing, so claims slow down as the backlog grows."
-            yield Check("tables", "problem", detail, f"toolkit init, or: {statement};")
+    missing = missing_ddl(session)
+    if absent := [name for name in table_definitions() if missing.pop(f"table {name}", None)]:
+        detail = f"Missing, or hidden from this user: {', '.join(absent)}."
+        yield Check("tables", "problem", detail, "toolkit init")
+    for key, statement in missing.items():
+        detail = f"The {key} is missing, so claims slow down as the backlog grows."
+        yield Check("tables", "problem", detail, f"toolkit init, or: {statement};")
     for table in _own_tables(session):
         yield from transactional("tables", table)
 

@@ -2,7 +2,6 @@
 
 from array import array
 from bisect import bisect_left
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from enum import IntEnum
@@ -13,11 +12,9 @@ from toolkit.database.session import Session
 from toolkit.database.sql import literal, row_of
 from toolkit.documents.entity import Entity
 from toolkit.documents.ids import Id, chunked
-from toolkit.documents.resolver import ChangedRow
-from toolkit.errors import BadRow
 from toolkit.operations.reconcile.report import Coverage
 from toolkit.outbox.ages import age_of
-from toolkit.outbox.rows import ROW_COLUMNS, Cascade, OutboxRow, interpret
+from toolkit.outbox.rows import ROW_COLUMNS, OutboxRow, interpret_all
 
 _ROWS_PER_PAGE = 500
 
@@ -56,15 +53,7 @@ def covers(session: Session, entity: Entity, ids: Collection[Id], max_lag: float
 
 def documents_named(session: Session, entity: Entity, rows: Iterable[OutboxRow]) -> Iterator[Id]:
     """What the poller would write for these rows. The session is busy until the last id is read."""
-    listed: set[Id] = set()
-    cascades: dict[str, set[ChangedRow]] = defaultdict(set)
-    for row in rows:
-        with suppress(BadRow):
-            meaning = interpret(row, entity)
-            if isinstance(meaning, Cascade):
-                cascades[meaning.table].add(meaning.changed)
-            else:
-                listed.update(meaning)
+    listed, cascades = interpret_all(rows, entity)
     yield from listed
     if not entity.key.is_whole_number:
         yield from chain.from_iterable(
