@@ -16,6 +16,11 @@ def lock_holder(project):
     )
 
 
+def outwait_a_silent_connection(project, seconds):
+    bystander = project.connect(init_command=f"SET wait_timeout = {seconds}").thread_id()
+    wait_until(lambda: bystander not in [process[0] for process in project.sql("SHOW PROCESSLIST")])
+
+
 def test_a_second_poller_exits_3_until_the_first_is_killed(shop):
     first = shop.start_poller()
     for arguments in ([], ["--once"]):
@@ -64,12 +69,26 @@ def test_the_lock_outlasts_a_cycle_longer_than_its_timeout(shop):
     link.hold()
     row = shop.signal("product", [1])
     shop.wait_for_status(row, "processing")
-    bystander = shop.connect(init_command="SET wait_timeout = 3").thread_id()
-    wait_until(lambda: bystander not in [process[0] for process in shop.sql("SHOW PROCESSLIST")])
+    outwait_a_silent_connection(shop, seconds=3)
     link.heal()
 
     shop.wait_for_status(row, "done")
     assert lock_holder(shop) == holder
+
+
+def test_a_short_wait_timeout_on_the_server_and_a_quiet_spell_cost_nothing(shop):
+    shop.sql("SET GLOBAL wait_timeout = 2")
+    try:
+        poller = shop.start_poller()
+        shop.wait_for_status(shop.signal("product", [2]), "done")
+    finally:
+        shop.sql("SET GLOBAL wait_timeout = DEFAULT")
+    holder = lock_holder(shop)
+    outwait_a_silent_connection(shop, seconds=3)
+
+    shop.wait_for_status(shop.signal("product", [1]), "done")
+    assert lock_holder(shop) == holder
+    assert "WARNING" not in poller.log()
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])

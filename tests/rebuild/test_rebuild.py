@@ -24,7 +24,7 @@ fields = ["name"]
 
 [entity.product.one.rival]
 table = "brands"
-on = { id = "id" }
+on = { stock = "id" }
 fields = ["name"]
 """
 )
@@ -120,10 +120,9 @@ def test_an_older_poller_leaves_its_edits_and_cascades_to_the_rebuild(live, rebu
     live.configure(WIDER_CONFIG)
 
     def write():
-        # Only the new tree leads from brand 2 to product 2, and only it reads warehouses.
+        # Only the new tree reads warehouses, which alone lead to product 5.
         for statement in (
             "UPDATE products SET name = 'Late', stock = 7 WHERE id <> 5",
-            "UPDATE brands SET name = 'Rival' WHERE id = 2",
             "UPDATE warehouses SET name = 'Moved'",
         ):
             live.sql(statement)
@@ -139,6 +138,7 @@ def test_an_older_poller_leaves_its_edits_and_cascades_to_the_rebuild(live, rebu
 
 
 def test_a_cascade_that_only_the_new_tree_follows_is_not_lost(live, rebuild):
+    live.sql("UPDATE products SET stock = 2 WHERE id = 2")
     old_config = live.deployment().config
     live.configure(WIDER_CONFIG)
 

@@ -187,9 +187,10 @@ class Poller:
         for name, rows in groups.items():
             self._process(leadership, name, rows)
         if not self._options.is_bounded:
-            refresh = self._entity_names if self._schema_refresh.is_due() else []
-            for name in {*due, *refresh}:
-                self._look_again(leadership, name, has_no_rows=name in due and name not in groups)
+            for name in (name for name in due if name not in groups):
+                self._look_again(leadership, name)
+        if self._schema_refresh.is_due():
+            self._reread_tables(leadership)
         self._report(leadership)
         self.health.recovered(DATABASE)
         self.tally.cycles += 1
@@ -210,18 +211,24 @@ class Poller:
         else:
             self.health.recovered(name)
 
-    def _look_again(self, leadership: Leadership, name: str, *, has_no_rows: bool) -> None:
-        """Notice a changed table, and end a trouble that no waiting row would put to the test."""
-        if name not in self._entity_names:
-            if has_no_rows and not leadership.settler.has_rows_left_for_watchdog(name):
-                self.health.forget(name)
-            elif has_no_rows:
-                self.health.failed(name, self.health.errors[name])
-        elif has_no_rows or name not in self.health.errors:
+    def _look_again(self, leadership: Leadership, name: str) -> None:
+        """End a trouble that no waiting row puts to the test."""
+        if name in self._entity_names:
             if error := self._probe(leadership, name):
                 self._note_failure(name, error)
             else:
                 self.health.recovered(name)
+        elif leadership.settler.has_rows_left_for_watchdog(name):
+            self.health.failed(name, self.health.errors[name])
+        else:
+            self.health.forget(name)
+
+    def _reread_tables(self, leadership: Leadership) -> None:
+        """A column may have changed its type. Whatever fails here fails again on that entity's next row."""
+        for name in self._entity_names:
+            self._deployment.registry.forget_tables(name)
+            with suppress(ToolkitError):
+                self._deployment.registry.entity(name, leadership.reader())
 
     def _note_failure(self, name: str, error: ToolkitError, *, made_headway: bool = False) -> None:
         if isinstance(error, Superseded) and self._reload_config(name):

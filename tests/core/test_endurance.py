@@ -1,0 +1,59 @@
+"""Memory and sockets stay level with more data, a slow engine and a long life."""
+
+import gc
+import sys
+import tracemalloc
+from pathlib import Path
+
+from tests.support.shop import SHOP_CONFIG, add_products
+from toolkit.poller.loop import Poller, PollOptions
+from toolkit.poller.stopping import Interrupted
+
+
+def test_ten_times_the_rows_against_a_slow_engine_take_no_more_memory(shop, monkeypatch):
+    monkeypatch.setattr("toolkit.operations.backfill.BATCH_IDS", 200)
+    link = shop.link_search()
+    shop.configure(SHOP_CONFIG)
+    link.delay(0.01)
+
+    def peak_after_adding(count, first_id):
+        add_products(shop, count, first_id=first_id)
+        tracemalloc.start()
+        shop.backfill()
+        _, peak = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+        return peak
+
+    shop.backfill()
+    small, large = peak_after_adding(1000, 100), peak_after_adding(9000, 2000)
+
+    assert large < small * 1.3
+
+
+def test_5000_cycles_with_edits_and_lost_connections_leak_nothing(shop, monkeypatch, caplog):
+    # pytest would keep every log record, and with it the error's frames.
+    caplog.set_level("CRITICAL", "toolkit")
+    shop.configure(SHOP_CONFIG, poller='max_idle_wait = "0.01ms"')
+    cycle, held = Poller._cycle, {}
+
+    def busy_cycle(poller, leadership):
+        number = poller.tally.cycles
+        had_work = cycle(poller, leadership)
+        if number % 20 == 0:
+            shop.signal("product", [1, 2])
+        if number % 500 == 250:
+            shop.sql(f"KILL {leadership.lock.session.value('SELECT CONNECTION_ID()')}")
+        if number in (1000, 5000):
+            gc.collect()
+            held[number] = len(list(Path("/proc/self/fd").iterdir())), sys.getallocatedblocks()
+        if number == 5000:
+            raise Interrupted
+        return had_work
+
+    monkeypatch.setattr(Poller, "_cycle", busy_cycle)
+    Poller(shop.deployment(), PollOptions()).run()
+
+    (early_files, early_blocks), (late_files, late_blocks) = held.values()
+    # The pruner has a connection of its own, open or not at either moment.
+    assert late_files <= early_files + 1
+    assert late_blocks < early_blocks + 2000
