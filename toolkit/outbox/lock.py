@@ -33,7 +33,9 @@ def is_taken(session: Session, name: str) -> bool:
 class NamedLock:
     """The server frees the lock when the holder dies, or has been silent for `timeout` seconds."""
 
-    def __init__(self, database: Database, name: str, timeout: float, reply_wait: float | None = None) -> None:
+    def __init__(
+        self, database: Database, name: str, timeout: float, reply_wait: float | None = None
+    ) -> None:
         self.name = name
         self.session = database.connect(reply_wait)
         self._timeout = timeout
