@@ -4,7 +4,6 @@ import json
 import re
 import secrets
 import subprocess
-import sys
 from contextlib import ExitStack
 from decimal import Decimal
 
@@ -15,13 +14,12 @@ from pymysql.constants import CLIENT
 from tests.support.waiting import wait_until
 from toolkit.config import load_config
 from toolkit.deployment import Deployment
+from toolkit.harness import TOOLKIT
 from toolkit.harness.checker import expected_documents
 from toolkit.harness.stack import tethered
 from toolkit.operations.backfill import fill
 from toolkit.operations.setup import Setup
 from toolkit.poller.loop import Poller, PollOptions
-
-TOOLKIT = [sys.executable, "-m", "toolkit"]
 
 
 class Project:

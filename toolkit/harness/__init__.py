@@ -1,1 +1,6 @@
-"""Replay failure modes on throwaway servers. A worker loads the tripwire from here, so this imports nothing."""
+"""Throwaway servers, and what runs on them: the demo and the scenarios."""
+
+import sys
+
+# Without -P, a directory named toolkit in the working directory would be run in its place.
+TOOLKIT = (sys.executable, "-P", "-m", "toolkit")

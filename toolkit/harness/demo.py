@@ -3,7 +3,6 @@
 import json
 import os
 import subprocess
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -15,6 +14,7 @@ import msgspec
 from toolkit.config import DatabaseConfig, SearchConfig, load_config
 from toolkit.database.session import Database
 from toolkit.documents.values import Document
+from toolkit.harness import TOOLKIT
 from toolkit.harness.sample import Sample
 from toolkit.harness.stack import Stack, scratch_directory
 from toolkit.harness.stack.local_process import LocalProcess, local_process
@@ -24,7 +24,6 @@ from toolkit.search.indexes import Indexes
 
 DATABASE = "demo"
 PATIENCE_SECONDS = 60.0
-_TOOLKIT = (sys.executable, "-P", "-m", "toolkit")
 _HITS_SHOWN = 2
 _LOOK_INTERVAL_SECONDS = 0.02
 
@@ -78,7 +77,7 @@ class Demo:
     def run(self, *arguments: str) -> Any:
         """What a command reports with --json."""
         done = subprocess.run(
-            [*_TOOLKIT, *arguments, "--json"], env=self._environment, capture_output=True, encoding="utf-8"
+            [*TOOLKIT, *arguments, "--json"], env=self._environment, capture_output=True, encoding="utf-8"
         )
         if done.returncode:
             raise failure(f"`toolkit {' '.join(arguments)}` failed", done.stdout + done.stderr)
@@ -88,7 +87,7 @@ class Demo:
     def polling(self) -> Iterator[LocalProcess]:
         with (
             scratch_directory("demo") as scratch,
-            local_process("The poller", [*_TOOLKIT, "poll"], scratch, env=self._environment) as poller,
+            local_process("The poller", [*TOOLKIT, "poll"], scratch, env=self._environment) as poller,
         ):
             wait_until_ready(poller, lambda: "Polling" in poller.log() or None)
             yield poller

@@ -1,7 +1,6 @@
 """Workers and other toolkit commands, pointed at the scenario's servers and at no others."""
 
 import os
-import sys
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -11,9 +10,6 @@ from pathlib import Path
 from toolkit.harness.history import History
 from toolkit.harness.tripwire import TRAPS_VARIABLE
 from toolkit.harness.world.processes import Process
-
-# Without -P, a directory named toolkit in the working directory would be run in its place.
-TOOLKIT = (sys.executable, "-P", "-m", "toolkit")
 
 
 @dataclass(frozen=True)

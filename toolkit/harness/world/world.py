@@ -9,6 +9,7 @@ from typing import Any
 import pymysql
 
 from toolkit.errors import describe
+from toolkit.harness import TOOLKIT
 from toolkit.harness.checker import expected_documents
 from toolkit.harness.checker.differences import differences
 from toolkit.harness.checker.schema import query
@@ -17,7 +18,7 @@ from toolkit.harness.workload.edits import Workload
 from toolkit.harness.workload.stamps import Edit
 from toolkit.harness.world import provisioning
 from toolkit.harness.world.background import Repeating
-from toolkit.harness.world.commands import TOOLKIT, Commands
+from toolkit.harness.world.commands import Commands
 from toolkit.harness.world.derived_config import DerivedConfig
 from toolkit.harness.world.engine import Engine
 from toolkit.harness.world.links import RecordedLink
