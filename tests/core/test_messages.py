@@ -34,6 +34,7 @@ CONFIG_MISTAKES = [
     ("$brands", "Brands*", "entity.brand.index must be"),
     ("many.reviews", "many.name", "two fields named 'name'"),
     ("[entity.brand]", "[entity.brand", "is not valid TOML"),
+    ('= ["stars"]', '=\xa0["stars"]', "There it has '\\xa0' (no-break space)"),
     ("[entity.brand]", DEEP + "[entity.brand]", "deeper than the limit of 20"),
     (
         "[entity.brand]",

@@ -3,6 +3,7 @@
 Those modules import the rest of the toolkit inside their functions, so that `--help` is quick.
 """
 
+import io
 import os
 import sys
 from importlib import import_module
@@ -12,6 +13,7 @@ import typer
 
 from toolkit.cli import commands
 from toolkit.errors import ToolkitError, describe
+from toolkit.runtime import relax_garbage_collection
 from toolkit.terminal import plain
 
 
@@ -46,6 +48,10 @@ def _root(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Results hold stored text in any script, whatever the locale is.
+        sys.stdout.reconfigure(encoding="utf-8")
+    relax_garbage_collection()
     try:
         make_app(next(iter(sys.argv[1:]), None))(prog_name="toolkit")
     except Exception as error:

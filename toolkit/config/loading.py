@@ -3,6 +3,7 @@
 import os
 import re
 import tomllib
+import unicodedata
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -53,10 +54,24 @@ def read_toml(path: Path) -> dict[str, Any]:
             f"There is no config at {path}. Pass --config, set TOOLKIT_CONFIG, "
             "or start one with `toolkit scaffold TABLE`."
         )
+    text = read_user_file(path)
     try:
-        return tomllib.loads(read_user_file(path))
+        return tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise ConfigError(f"{path} is not valid TOML: {error}.") from None
+        raise syntax_error(path, "TOML", text, error) from None
+
+
+def syntax_error(path: Path, language: str, text: str, error: Exception) -> ConfigError:
+    """Names the character, which may be invisible. The rest of its line could hold a password."""
+    found = ""
+    if place := re.search(r"line (\d+),? column (\d+)", str(error)):
+        character = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]
+        found = (
+            f" There it has {character!r} ({unicodedata.name(character, 'unnamed').lower()})."
+            if character
+            else ""
+        )
+    return ConfigError(f"{path} is not valid {language}: {error if text.strip() else 'it is empty'}.{found}")
 
 
 def load_config(given: str | os.PathLike[str] | None = None, *, servers_only: bool = False) -> Config:

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from toolkit.config import read_user_file
+from toolkit.config.loading import read_user_file, syntax_error
 from toolkit.documents.tree import ANCESTORS, LINK, Node
 from toolkit.documents.values import rule_for
 from toolkit.errors import ConfigError, did_you_mean
@@ -50,10 +50,11 @@ def _retypes(field: dict[str, Any], over: dict[str, Any]) -> bool:
 
 
 def _read_body(path: Path) -> dict[str, Any]:
+    text = read_user_file(path)
     try:
-        body = json.loads(read_user_file(path))
+        body = json.loads(text)
     except (json.JSONDecodeError, RecursionError) as error:
-        raise ConfigError(f"{path} is not valid JSON: {error}.") from None
+        raise syntax_error(path, "JSON", text, error) from None
     if not isinstance(body, dict) or not all(isinstance(part, dict) for part in body.values()):
         raise ConfigError(f'{path} must be a create-index body, like {{"mappings": {{"properties": {{}}}}}}.')
     for key in body.keys() - _BODY_KEYS:

@@ -16,6 +16,7 @@ from toolkit.deployment import Deployment
 from toolkit.documents.entity import Entity
 from toolkit.documents.ids import Id, chunked
 from toolkit.errors import Outage, ToolkitError
+from toolkit.runtime import relax_garbage_collection
 
 _Result = TypeVar("_Result")
 Job = Callable[[Deployment, Session, Entity, Iterable[Sequence[Id]]], Iterator[_Result]]
@@ -57,6 +58,7 @@ def run_job(
 def _start_worker(config: Config) -> None:
     global _deployment
     _deployment = Deployment(config)
+    relax_garbage_collection()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 
