@@ -33,3 +33,9 @@ CREATE TABLE IF NOT EXISTS reindex_mark (
     seen_at DATETIME PRIMARY KEY,
     next_id BIGINT UNSIGNED NOT NULL
 ) ENGINE = InnoDB;
+
+-- The triggers as last installed, in the newest row. The server hides them from users who may not change them.
+CREATE TABLE IF NOT EXISTS reindex_capture (
+    id       INT UNSIGNED AUTO_INCREMENT PRIMARY KEY,
+    triggers JSON NOT NULL
+) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4;

@@ -41,6 +41,10 @@ class BadRow(ToolkitError):
 class UnreadTable(BadRow):
     """A cascade from a table that the entity, as defined here, does not read."""
 
+    def __init__(self, table: str, message: str) -> None:
+        super().__init__(message)
+        self.table = table
+
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest of the known names."""

@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from multiprocessing.pool import AsyncResult, ThreadPool
@@ -17,6 +17,7 @@ from toolkit.outbox.rebuilds import Rebuild, find_rebuild, leave_for_replay
 from toolkit.outbox.rows import DIRECT, OutboxRow
 from toolkit.outbox.versions import raise_version, read_version
 from toolkit.search.bulk import Push, Pushed
+from toolkit.search.indexes import IndexState
 
 BATCH_IDS = 1000
 
@@ -27,7 +28,7 @@ _HIGHEST_VERSION_TO_FOLLOW = 2**62
 
 
 class Superseded(Outage):
-    """The index has been rebuilt from a later definition than this process holds."""
+    """The index has been filled from a later definition than this process holds."""
 
 
 @dataclass
@@ -113,22 +114,23 @@ class Syncer:
         if trouble:
             raise trouble
 
-    def live_index(self) -> str:
+    def live_index(self) -> IndexState:
         """The index behind the read name, if this definition may write to it."""
         indexes, entity = self._deployment.indexes, self._entity
         state = indexes.require(entity.index)
         if entity.definition in state.replaces:
             raise Superseded(
-                f"{state.name} was rebuilt from a later definition of {entity.name} than the one in "
+                f"{state.name} was filled from a later definition of {entity.name} than the one in "
                 f"{self._deployment.config.path}. Deploy that config here, or run `toolkit rebuild`."
             )
         indexes.make_writable(state)
-        return state.name
+        return state
 
-    def share_cascades(self, lazy_rows: Sequence[OutboxRow]) -> bool:
-        """Call before resolving them. True if a rebuild with another tree has been given them too.
+    def share_cascades(self, lazy_rows: Sequence[OutboxRow]) -> Callable[[str], bool]:
+        """Call before resolving them, so that a rebuild with another tree is given them too.
 
         That tree may lead from the same rows to other documents, or read tables that this one does not.
+        The result tells whether such a table belongs to another definition, rather than being a mistake.
         """
         rebuild = find_rebuild(self._session, self._entity.name)
         is_shared = (
@@ -137,8 +139,8 @@ class Syncer:
             and leave_for_replay(self._session, rebuild, {row.signal for row in lazy_rows})
         )
         # Raises if that rebuild has been swapped in, whether or not it had ended by now.
-        self.live_index()
-        return is_shared
+        of_others = set(self.live_index().tables).difference(self._entity.tables)
+        return lambda table: is_shared or table in of_others
 
     def _build(self, request: _Request) -> _Batch:
         if request.attempt > _MAX_REBUILDS_OF_A_BATCH:
@@ -150,7 +152,7 @@ class Syncer:
             version = read_version(session)
             rebuild = None if self._only_index else find_rebuild(session, entity.name)
             # Read after the snapshot opened: if that shows no rebuild, any swap is already visible here.
-            index_name = self._only_index or self.live_index()
+            index_name = self._only_index or self.live_index().name
             built = entity.build(session, request.ids)
         if rebuild and rebuild.index_name == index_name:
             rebuild = None

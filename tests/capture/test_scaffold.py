@@ -2,13 +2,16 @@
 
 import os
 import tomllib
+from pathlib import Path
 
 import pytest
 
 from tests.support.shared_data import chinook_script
 from tests.support.shop import SHOP_SQL
 from toolkit import Outbox
+from toolkit.config import Config, DatabaseConfig, SearchConfig
 from toolkit.operations.scaffold import looks_secret
+from toolkit.operations.scaffold_text import scaffold_text
 
 
 def scaffold(project, *tables):
@@ -102,3 +105,31 @@ def test_awkward_names_work_everywhere(project):
         project.drain()
         project.assert_in_step()
     assert project.document("or_der", ":x")["group"]["it's 100%s"] == "new"
+
+
+def test_a_foreign_key_may_spell_its_column_in_another_case(project):
+    project.script("""
+        SET foreign_key_checks = 0;
+        CREATE TABLE comments (id INT PRIMARY KEY, post INT,
+            FOREIGN KEY (post) REFERENCES posts (id) ON DELETE CASCADE);
+        CREATE TABLE posts (ID INT PRIMARY KEY, link TEXT);
+        INSERT INTO posts VALUES (1, 'here');
+        INSERT INTO comments VALUES (7, 1)
+    """)
+    scaffold(project, "posts")
+    project.init(triggers=True)
+    project.backfill()
+
+    assert project.document("posts", 1) == {"ID": 1, "link": "here", "comments": [{"id": 7, "post": 1}]}
+
+
+def test_no_password_is_printed_however_it_is_written():
+    database = DatabaseConfig(url="mysql://u:hunter2?x@h/db?unix_socket=/s&password=hunter2")
+    search = SearchConfig(url="http://u:p@hunter2,x@a:9200,https://u:hunter2@b")
+
+    printed = tomllib.loads(
+        scaffold_text(Config(path=Path(), base_dir=Path(), database=database, search=search), [])
+    )
+
+    assert printed["database"]["url"] == "mysql://u@h/db?unix_socket=/s&password="
+    assert printed["search"]["url"] == "http://u@a:9200,https://u@b"

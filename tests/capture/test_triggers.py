@@ -192,3 +192,89 @@ def test_generated_columns_and_tiny_float_changes_are_seen(project):
         project.sql(f"UPDATE things SET {change}")
         project.drain()
         assert project.document("things", 1) == expected
+
+
+def captured_table(project, script, tree):
+    project.script(script)
+    project.configure(f'[entity.thing]\ntable = "things"\nindex = "$things"\n{tree}')
+    project.init(triggers=True)
+    project.backfill()
+
+
+def test_a_cascade_reaches_a_text_key_that_is_spelled_differently_from_its_parents(project):
+    captured_table(
+        project,
+        """
+        CREATE TABLE users (name VARCHAR(20) PRIMARY KEY);
+        CREATE TABLE things (name VARCHAR(20) PRIMARY KEY,
+            FOREIGN KEY (name) REFERENCES users (name) ON DELETE CASCADE ON UPDATE CASCADE);
+        INSERT INTO users VALUES ('ann'), ('bob');
+        INSERT INTO things VALUES ('Ann'), ('Bob')
+        """,
+        'fields = ["name"]',
+    )
+    project.script("DELETE FROM users WHERE name = 'ann'; UPDATE users SET name = 'rob'")
+    project.drain()
+
+    assert list(project.documents("things")) == ["rob"]
+
+
+def test_set_null_reaches_a_virtual_column(project):
+    captured_table(
+        project,
+        """
+        CREATE TABLE users (id INT PRIMARY KEY);
+        CREATE TABLE things (id INT PRIMARY KEY, owner INT, is_owned BOOL AS (owner IS NOT NULL) VIRTUAL,
+            FOREIGN KEY (owner) REFERENCES users (id) ON DELETE SET NULL);
+        INSERT INTO users VALUES (1);
+        INSERT INTO things (id, owner) VALUES (1, 1)
+        """,
+        'fields = ["is_owned"]',
+    )
+    project.sql("DELETE FROM users")
+    project.drain()
+
+    assert project.document("things", 1) == {"is_owned": 0}
+
+
+def test_init_moves_ours_behind_a_users_trigger_that_changes_a_key(project):
+    captured_table(
+        project,
+        """
+        CREATE TABLE tags (slug VARCHAR(20) PRIMARY KEY, name VARCHAR(20));
+        CREATE TABLE things (id INT PRIMARY KEY, slug VARCHAR(20),
+            FOREIGN KEY (slug) REFERENCES tags (slug) ON UPDATE CASCADE);
+        INSERT INTO tags VALUES ('a', 'A');
+        INSERT INTO things VALUES (1, 'a')
+        """,
+        'fields = ["slug"]',
+    )
+    for name in ("B", "C"):
+        project.sql("DROP TRIGGER IF EXISTS mine")
+        project.sql("CREATE TRIGGER mine BEFORE UPDATE ON tags FOR EACH ROW SET NEW.slug = LOWER(NEW.name)")
+        assert len(project.init(triggers=True)) == 2
+        assert project.init(triggers=True) == []
+        project.sql("UPDATE tags SET name = %s", [name])
+        project.drain()
+        assert project.document("things", 1) == {"slug": name.lower()}
+
+
+def test_deleting_a_large_parent_locks_no_other_parents_rows(captured):
+    add_products(captured, 900, brand_id=1)
+    add_products(captured, 100, brand_id=2, first_id=2000)
+    captured.sql("ANALYZE TABLE products")
+    captured.sql("DELETE FROM brands WHERE id = 1", on=captured.connect())
+
+    captured.script("SET innodb_lock_wait_timeout = 1; UPDATE products SET name = 'Free' WHERE id = 2050")
+
+    assert captured.outbox()[-1]["entity_ids"] == [2050]
+
+
+def test_a_foreign_keys_index_may_be_replaced(captured):
+    captured.sql("ALTER TABLE products ADD KEY wider (brand_id, price)")
+    assert "brand_id" not in [row[2] for row in captured.sql("SHOW INDEX FROM products")]
+    captured.sql("DELETE FROM brands WHERE id = 1")
+    captured.drain()
+
+    assert not captured.outbox("status = 'failed'")
+    captured.assert_in_step()

@@ -5,6 +5,7 @@ from decimal import Decimal
 import pytest
 
 from tests.support.shop import SHOP_CONFIG, add_products, with_product_setting
+from tests.support.waiting import wait_until
 
 
 def test_a_document_holds_every_kind_of_relation(shop):
@@ -199,6 +200,7 @@ def test_an_own_builder_is_made_afresh_and_fails_one_document_at_a_time(own_buil
     )
     mixed = project.signal("product", [1, 2, 3, 99])
     project.wait_for_status(project.cascade("product", "products", 1), "failed")
+    wait_until(lambda: project.row(mixed)["error"])
 
     assert project.documents("titles") == {"1": {"title": "Urn"}}
     assert project.row(mixed)["error"] == "id 3: cannot be built: ValueError: no threes"
@@ -234,3 +236,67 @@ def test_init_is_idempotent_and_maps_fields_added_later(shop):
     assert "Mapped the new fields" in shop.run("init").stdout
     (index,) = shop.http("GET", f"/{shop.index('products')}/_mapping").values()
     assert index["mappings"]["properties"]["reviews"]["properties"]["approved"] == {"type": "long"}
+
+
+def test_a_backfill_of_added_fields_makes_a_running_poller_reload(shop):
+    shop.start_poller()
+    shop.configure(SHOP_CONFIG.replace('"price"]', '"price", "stock"]'))
+    shop.init(triggers=True)
+    shop.backfill()
+    shop.sql("UPDATE products SET stock = 9 WHERE id = 1")
+    shop.wait_for_status(shop.outbox()[-1]["id"], "done")
+
+    assert shop.document("products", 1)["stock"] == 9
+
+
+def test_the_deepest_tree_allowed_works(project):
+    project.script(
+        "CREATE TABLE links (id INT PRIMARY KEY, next INT, current_version INT); INSERT INTO links VALUES (1, 1, 1)"
+    )
+    nested = "".join(
+        f'[entity.link{".one.x" * depth}]\ntable = "links"\non = {{ next = "id" }}\nfields = ["id"]\n'
+        for depth in range(1, 21)
+    )
+    project.configure(
+        f'[entity.link]\ntable = "links"\nindex = "$links"\nwhere = "current_version = 1"\n{nested}'
+    )
+    project.init()
+    project.cascade("link", "links", 1)
+    project.drain()
+
+    assert str(project.document("links", 1)).count("'x'") == 20
+
+
+@pytest.mark.parametrize(("packet_limit", "status"), [("DEFAULT", "done"), (400 * 1024, "failed")])
+def test_a_document_with_very_many_text_keys_is_built_or_fails_alone(project, packet_limit, status):
+    likes = ", ".join(f"(1, '{number:036}')" for number in range(12_000))
+    project.script(f"""
+        CREATE TABLE posts (id INT PRIMARY KEY);
+        CREATE TABLE users (id CHAR(36) PRIMARY KEY);
+        CREATE TABLE likes (post INT, user CHAR(36), PRIMARY KEY (post, user));
+        INSERT INTO posts VALUES (1), (2);
+        INSERT INTO likes VALUES {likes};
+        INSERT INTO users SELECT user FROM likes
+    """)
+    project.configure(
+        """
+        [entity.post]
+        table = "posts"
+        index = "$posts"
+        [entity.post.many.fans]
+        table = "users"
+        through = { table = "likes", parent = { id = "post" }, child = { user = "id" } }
+        """,
+        poller="retry_delays = []",
+    )
+    project.init()
+    project.signal("post", [1])
+    project.signal("post", [2])
+    project.sql(f"SET GLOBAL max_allowed_packet = {packet_limit}")
+    try:
+        project.drain()
+    finally:
+        project.sql("SET GLOBAL max_allowed_packet = DEFAULT")
+
+    assert [row["status"] for row in project.outbox()] == [status, "done"]
+    assert len((project.document("posts", 1) or {"fans": []})["fans"]) == 12_000 * (status == "done")

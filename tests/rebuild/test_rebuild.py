@@ -8,7 +8,7 @@ import pytest
 from tests.support.shop import SHOP_CONFIG, add_products, with_product_setting
 from tests.support.waiting import wait_until
 from toolkit.deployment import Deployment
-from toolkit.errors import ConfigError, LockHeld, Unverified
+from toolkit.errors import ConfigError, LockHeld, ToolkitError, Unverified
 from toolkit.operations.rebuild import Rebuilder, rebuilder
 from toolkit.poller.loop import Poller, PollOptions
 from toolkit.search.generations import Generations
@@ -320,3 +320,61 @@ def test_search_reads_through_the_alias_before_and_after(live, rebuild):
     found = json.loads(live.run("search", "brand.name:kaze AND tea", "-e", "product", "--json").stdout)
     assert [hit["id"] for hit in found["hits"]] == ["1"]
     assert "name: [red]Cup (\\x1b[31m" in live.run("search", "cup (", "-e", "product").stdout
+
+
+def test_triggers_that_another_entitys_index_depends_on_stay(shop, rebuild):
+    shop.configure(
+        SHOP_CONFIG.replace('["id", "name"]', '["id", "name", "note"]').replace("$brands", "$makers")
+    )
+    shop.init(triggers=True)
+    old_config = shop.deployment().config
+    shop.configure(SHOP_CONFIG.replace("$brands", "$makers"))
+    rebuild()
+    shop.sql("UPDATE brands SET note = 'New' WHERE id = 1")
+    drain_with(old_config)
+
+    assert shop.document("makers", 1)["note"] == "New"
+
+
+def test_cascades_from_a_table_that_is_no_longer_read_are_no_dead_letters(live, rebuild):
+    live.configure(
+        SHOP_CONFIG.replace(
+            '[entity.product.one.brand.one.country]\ntable = "countries"\nfields = ["name"]', ""
+        )
+    )
+    live.sql("UPDATE countries SET name = 'Gone'")
+    rebuild()
+    live.drain()
+
+    assert {row["status"] for row in live.outbox()} == {"done"}
+
+
+def test_a_user_who_cannot_see_the_triggers_is_stopped_only_if_they_fall_short(live, rebuild):
+    user, server = live.create_user("SELECT"), live.stack.database
+    for (table,) in live.sql("SHOW TABLES LIKE 'reindex%'"):
+        live.sql(f"GRANT INSERT, UPDATE, DELETE ON {table} TO {user}@'%'")
+    live.database_url = f"mysql://{user}:secret@{server.host}:{server.port}/{live.name}"
+    live.configure(SHOP_CONFIG)
+    rebuild()
+
+    live.configure(WIDER_CONFIG)
+    with pytest.raises(ToolkitError, match="as a user with the TRIGGER privilege"):
+        rebuild()
+    with pytest.raises(ToolkitError, match=r"GRANT .*TRIGGER"):
+        live.init(drop_triggers=True)
+    assert behind_alias(live) == "products_v2"
+
+
+def test_a_builders_query_may_outlast_the_locks_keep_alive(shop, rebuild):
+    shop.write(
+        "slow.py",
+        "class Slow:\n    def build(self, connection, ids):\n"
+        "        connection.exec_driver_sql('SELECT SLEEP(1.5)')\n        return dict.fromkeys(ids, {'a': 1})",
+    )
+    shop.write("slow.json", "{}")
+    entity = (
+        '[entity.product]\ntable = "products"\nindex = "$slow"\nbuilder = "slow:Slow"\nmapping = "slow.json"'
+    )
+    shop.configure(entity, poller='lock_timeout = "4s"')
+
+    assert rebuild().documents == 5

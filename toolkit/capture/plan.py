@@ -109,7 +109,8 @@ class CapturePlan:
             rule = key.on_delete if is_delete else key.on_update
             if rule in _ACTIONS and (change.columns is None or not change.columns.isdisjoint(referenced)):
                 removes = is_delete and rule == "CASCADE"
-                effect = Change(child, None if removes else frozenset(referring))
+                generated = (column for column in child.columns.values() if column.generated)
+                effect = Change(child, None if removes else frozenset([*referring, *generated]))
                 yield Action(referenced, referring, effect, rule == "CASCADE" and not is_delete)
 
     def _reaches_a_signal(self, start: Change) -> bool:
@@ -124,7 +125,7 @@ class CapturePlan:
 
 
 def _columns(table: Table, names: tuple[str, ...]) -> tuple[Column, ...]:
-    return tuple(table.find_column(name) or table.columns[name] for name in names)
+    return tuple(table.columns[name] for name in table.spell(names))
 
 
 def _signals(entity_type: str, routes: list[Route], is_opaque: bool) -> Iterator[Signal]:

@@ -145,7 +145,7 @@ def _has_foreign_key(referring: Table, join: Join, referenced: Table) -> bool:
     pairs = {(left.name, right.name) for left, right in zip(join.parent, join.child, strict=True)}
     return any(
         key.referenced_table == referenced.name
-        and set(zip(key.columns, key.referenced_columns, strict=True)) == pairs
+        and set(zip(key.columns, referenced.spell(key.referenced_columns), strict=True)) == pairs
         for key in referring.foreign_keys
     )
 

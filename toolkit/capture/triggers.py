@@ -1,27 +1,32 @@
-"""Generate the triggers that carry out a capture plan.
-
-Rows that a foreign key is about to change are read with a cursor and signalled one INSERT at a time. An
-INSERT ... SELECT would hold the outbox's AUTO-INC lock, stalling every other writer, and an aggregate would
-be cut short by the writer's group_concat_max_len.
-"""
+"""Generate the triggers that carry out a capture plan."""
 
 import hashlib
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import count
 
 from toolkit.capture.plan import Action, CapturePlan, Change, Signal, identify
-from toolkit.database.failures import NO_SUCH_COLUMN, NO_SUCH_TABLE
-from toolkit.database.sql import all_of, literal, quote, row_of
-from toolkit.database.tables import Column, Kind, Table
+from toolkit.capture.trigger_sql import (
+    Image,
+    Lines,
+    any_differs,
+    block,
+    conditional,
+    for_each_referrer,
+    guarded,
+    if_changed,
+    indent,
+    json_object,
+    read_variables,
+    variable_type,
+)
+from toolkit.database.sql import literal, quote, row_of
+from toolkit.database.tables import Table
 from toolkit.outbox.rows import DIRECT, INSERT_INTO, cascade_event
 
+BEFORE_UPDATE = "BEFORE UPDATE"
 OUR_NAME = re.compile(r"reindex_\w*_(ai|au|bu|bd)_[0-9a-f]{12}")
-
-Lines = list[str]
-Image = Mapping[Column, str]
-"""SQL for each column's value, in the form of a key."""
 
 
 @dataclass(frozen=True)
@@ -29,11 +34,13 @@ class Trigger:
     table: str
     event: str
     body: str
+    is_twin: bool = False
+    """The same trigger under a second name, which lets it be moved to the end of the firing order."""
 
     @property
     def name(self) -> str:
         """It ends in a hash of the content, so a new version can be created before the old one is dropped."""
-        digest = hashlib.sha256(f"{self.table}\n{self.body}".encode()).hexdigest()[:12]
+        digest = hashlib.sha256(f"{self.table}\n{self.body}\n{self.is_twin}".encode()).hexdigest()[:12]
         table = re.sub(r"\W", "_", self.table, flags=re.ASCII)[:38].lower()
         return f"reindex_{table}_{''.join(word[0] for word in self.event.lower().split())}_{digest}"
 
@@ -49,7 +56,7 @@ def generate_triggers(plan: CapturePlan) -> Iterator[Trigger]:
     for name, table in sorted(plan.tables.items()):
         for event, write in (
             ("AFTER INSERT", _Body.after_insert),
-            ("BEFORE UPDATE", _Body.before_update),
+            (BEFORE_UPDATE, _Body.before_update),
             ("AFTER UPDATE", _Body.after_update),
             ("BEFORE DELETE", _Body.before_delete),
         ):
@@ -82,14 +89,14 @@ class _Body:
 
     def after_insert(self) -> Lines:
         signals = self._plan.signals(Change(self._table))
-        return [line for signal in signals for line in _guarded(self._insert(signal, self._new, "insert"))]
+        return [line for signal in signals for line in guarded(self._insert(signal, self._new, "insert"))]
 
     def after_update(self) -> Lines:
         lines = []
         for signal in self._plan.signals(Change(self._table)):
-            left_behind = _if(_any_differs(signal.columns), self._insert(signal, self._old, "delete"))
-            writes = _guarded([*self._insert(signal, self._new, "update"), *left_behind])
-            lines += writes if signal.watched is None else _if_changed(signal.watched, writes)
+            left_behind = conditional(any_differs(signal.columns), self._insert(signal, self._old, "delete"))
+            writes = guarded([*self._insert(signal, self._new, "update"), *left_behind])
+            lines += writes if signal.watched is None else if_changed(signal.watched, writes)
         return lines
 
     def before_update(self) -> Lines:
@@ -97,7 +104,7 @@ class _Body:
         trail = _Trail(updated=frozenset([self._table]))
         for action in self._plan.actions(Change(self._table, frozenset(self._table.columns.values()))):
             if following := self._follow(action, self._old, self._new, trail):
-                lines += _if_changed(action.referenced, following)
+                lines += if_changed(action.referenced, following)
         return lines
 
     def before_delete(self) -> Lines:
@@ -121,9 +128,9 @@ class _Body:
         declarations = ["DECLARE reindex_changed, reindex_missed BOOLEAN DEFAULT FALSE;"]
         if self._deferred:
             declarations += ["DECLARE reindex_queue, reindex_entry LONGBLOB DEFAULT ';';"]
-        return "\n".join(_block([*declarations, *statements, *_if("reindex_missed", report)])).removesuffix(
-            ";"
-        )
+        return "\n".join(
+            block([*declarations, *statements, *conditional("reindex_missed", report)])
+        ).removesuffix(";")
 
     def _insert(self, signal: Signal, image: Image, op: str) -> Lines:
         self._entity_types[signal.entity_type] = None
@@ -131,10 +138,10 @@ class _Body:
         if signal.is_direct:
             key = image[signal.columns[0]]
             insert = [INSERT_INTO, f"  VALUES ({entity_type}, '{DIRECT}', JSON_ARRAY({key}), NULL);"]
-            return _if(f"{key} IS NOT NULL", insert) if signal.columns[0].nullable else insert
+            return conditional(f"{key} IS NOT NULL", insert) if signal.columns[0].nullable else insert
         event_type, naming = cascade_event(signal.table.name)
         identity = identify(signal.table, {column: image[column] for column in signal.columns})
-        metadata = _json_object(
+        metadata = json_object(
             {**identity, **{key: literal(text) for key, text in {"op": op, **naming}.items()}}
         )
         return [INSERT_INTO, f"  VALUES ({entity_type}, {literal(event_type)}, '[]', {metadata});"]
@@ -147,7 +154,7 @@ class _Body:
             for image in (old, new) if moves else (old,):
                 queued = (signal.entity_type, image[signal.columns[0]])
                 if not (signal.is_direct and queued in signalled):
-                    lines += _guarded(self._insert(signal, image, "update" if assigned else "delete"))
+                    lines += guarded(self._insert(signal, image, "update" if assigned else "delete"))
                 if signal.is_direct:
                     signalled.add(queued)
         trail = replace(trail, signalled=frozenset(signalled))
@@ -168,33 +175,19 @@ class _Body:
         if change.columns is not None and change.table in trail.updated:
             # InnoDB refuses a cascade that comes back to a table which it has updated.
             return []
-        number = next(self._numbers)
         pairs = list(zip(action.referring, action.referenced, strict=True))
-        known = {child: parent_old[parent] for child, parent in pairs}
+        key = {child: parent_old[parent] for child, parent in pairs}
         assigned = {child: parent_new[parent] if action.copies_new_key else "NULL" for child, parent in pairs}
-        to_fetch = [column for column in self._plan.columns_needed(change) if column not in known]
+        # Text is read from the child, which may spell the key differently from its parent.
+        to_fetch = [
+            column for column in self._plan.columns_needed(change) if column.collation or column not in key
+        ]
+        number = next(self._numbers)
         variables = {column: f"reindex_{number}_{place}" for place, column in enumerate(to_fetch)}
         visit = self._changed_row(
-            change, known | _read(variables), {} if change.columns is None else assigned, trail
+            change, key | read_variables(variables), {} if change.columns is None else assigned, trail
         )
-        if not visit:
-            return []
-        select = ", ".join(column.as_key(column.sql) for column in variables) or "TRUE"
-        cursor = f"reindex_rows_{number}"
-        return _block(
-            [
-                *(f"DECLARE {name} {_variable_type(column)};" for column, name in variables.items()),
-                f"DECLARE {cursor} CURSOR FOR SELECT {select} {_referring_rows(action, known)};",
-                "DECLARE EXIT HANDLER FOR NOT FOUND BEGIN END;",
-                _NOTE_MISSED,
-                f"OPEN {cursor};",
-                "LOOP",
-                *_indent(
-                    [f"FETCH {cursor} INTO {', '.join(variables.values()) or 'reindex_changed'};", *visit]
-                ),
-                "END LOOP;",
-            ]
-        )
+        return for_each_referrer(number, action, key, variables, visit) if visit else []
 
     def _defer(self, action: Action, parent: Image) -> Lines:
         """A trigger cannot recurse, so deletes that come back to a table go through a queue.
@@ -206,16 +199,14 @@ class _Body:
             self._deferred.append(action)
         key = dict(zip(action.referring, (parent[column] for column in action.referenced), strict=True))
         parts = ", ',', ".join(f"HEX(CONVERT({value} USING utf8mb4))" for value in key.values())
-        return _guarded(
-            [
-                f"SELECT COUNT(*) > 0 INTO reindex_changed {_referring_rows(action, key)};",
-                f"SET reindex_entry = CONCAT('{self._deferred.index(action)},', {parts}, ';');",
-                *_if(
-                    "reindex_changed AND NOT LOCATE(CONCAT(';', reindex_entry), reindex_queue)",
-                    ["SET reindex_queue = CONCAT(reindex_queue, reindex_entry);"],
-                ),
-            ]
-        )
+        push = [
+            f"SET reindex_entry = CONCAT('{self._deferred.index(action)},', {parts}, ';');",
+            *conditional(
+                "NOT LOCATE(CONCAT(';', reindex_entry), reindex_queue)",
+                ["SET reindex_queue = CONCAT(reindex_queue, reindex_entry);"],
+            ),
+        ]
+        return for_each_referrer(next(self._numbers), action, key, {}, push, limit=" LIMIT 1")
 
     def _work_off_deferred(self) -> Lines:
         branches = []
@@ -223,12 +214,12 @@ class _Body:
         for number, action in enumerate(self._deferred):
             key = {column: f"reindex_key_{place}" for place, column in enumerate(action.referenced, start=2)}
             declarations = [
-                f"DECLARE {name} {_variable_type(column)} DEFAULT CONVERT(UNHEX("
+                f"DECLARE {name} {variable_type(column)} DEFAULT CONVERT(UNHEX("
                 f"SUBSTRING_INDEX(SUBSTRING_INDEX(reindex_next, ',', {place}), ',', -1)) USING utf8mb4);"
                 for place, (column, name) in enumerate(key.items(), start=2)
             ]
-            visit = _block([*declarations, *self._follow(action, _read(key), {}, _Trail())])
-            branches += _if(f"reindex_next LIKE '{number},%'", visit)
+            visit = block([*declarations, *self._follow(action, read_variables(key), {}, _Trail())])
+            branches += conditional(f"reindex_next LIKE '{number},%'", visit)
         if not branches:
             return []
         take_next = [
@@ -236,78 +227,12 @@ class _Body:
             "LOCATE(';', reindex_queue, reindex_at) - reindex_at);",
             "SET reindex_at = reindex_at + LENGTH(reindex_next) + 1;",
         ]
-        return _block(
+        return block(
             [
                 "DECLARE reindex_at BIGINT DEFAULT 2;",
                 "DECLARE reindex_next LONGBLOB;",
                 "WHILE reindex_at < LENGTH(reindex_queue) DO",
-                *_indent([*take_next, *branches]),
+                *indent([*take_next, *branches]),
                 "END WHILE;",
             ]
         )
-
-
-_NOTE_MISSED = f"DECLARE EXIT HANDLER FOR {NO_SUCH_COLUMN}, {NO_SUCH_TABLE} SET reindex_missed = TRUE;"
-
-
-def _referring_rows(action: Action, key: Image) -> str:
-    """A locking read, or it could miss a row committed since the writer's snapshot began."""
-    matching = all_of(f"{column.sql} = {column.from_key(value)}" for column, value in key.items())
-    return f"FROM {action.change.table.sql} WHERE {matching} LOCK IN SHARE MODE"
-
-
-def _variable_type(column: Column) -> str:
-    """Wider than the column, so that widening the column later cannot overflow it."""
-    return "DECIMAL(20)" if column.is_whole_number else "LONGTEXT CHARACTER SET utf8mb4"
-
-
-def _read(variables: Mapping[Column, str]) -> dict[Column, str]:
-    """MariaDB puts a bare variable into JSON as a string, whatever its type."""
-    return {column: f"{name} + 0" if column.is_whole_number else name for column, name in variables.items()}
-
-
-def _any_differs(columns: Iterable[Column]) -> str:
-    """Strings compare as bytes, to see edits of case, accents and trailing spaces; numbers as themselves."""
-    sides = (
-        [
-            f"CAST({row}.{column.sql} AS BINARY)"
-            if column.collation or column.kind in (Kind.JSON, Kind.BINARY)
-            else f"{row}.{column.sql}"
-            for row in ("OLD", "NEW")
-        ]
-        for column in columns
-    )
-    return f"NOT ({all_of(f'{old} <=> {new}' for old, new in sides)})"
-
-
-def _if_changed(columns: Iterable[Column], statements: Lines) -> Lines:
-    """A column that has been dropped or renamed counts as changed."""
-    comparison = [
-        f"DECLARE CONTINUE HANDLER FOR {NO_SUCH_COLUMN} SET reindex_changed = TRUE;",
-        f"SET reindex_changed = {_any_differs(columns)};",
-    ]
-    return _block(comparison) + _if("reindex_changed", statements)
-
-
-def _json_object(members: Mapping[str, str | dict[str, str]]) -> str:
-    pairs = (
-        f"{literal(name)}, {value if isinstance(value, str) else _json_object(value)}"
-        for name, value in members.items()
-    )
-    return f"JSON_OBJECT{row_of(pairs)}"
-
-
-def _guarded(statements: Lines) -> Lines:
-    return _block([_NOTE_MISSED, *statements])
-
-
-def _if(condition: str, statements: Lines) -> Lines:
-    return [f"IF {condition} THEN", *_indent(statements), "END IF;"]
-
-
-def _block(statements: Lines) -> Lines:
-    return ["BEGIN", *_indent(statements), "END;"]
-
-
-def _indent(lines: Lines) -> Lines:
-    return ["  " + line for line in lines]

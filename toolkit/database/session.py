@@ -12,10 +12,11 @@ from pymysql.cursors import SSCursor
 
 from toolkit.config import DatabaseConfig
 from toolkit.config.credentials import password, verifying_context
-from toolkit.database.failures import translate
+from toolkit.database.failures import PACKET_TOO_LARGE, QueryError, translate
 from toolkit.database.sql import Row, quote
 from toolkit.errors import ConfigError, ToolkitError
 
+_SURELY_ACCEPTED_BYTES = 2**18
 _URL_FORM = "mysql://USER:PASSWORD@HOST/DATABASE"
 _OLDEST_WITH_SKIP_LOCKED = {"MariaDB": (10, 6), "MySQL": (8, 0, 1)}
 
@@ -60,6 +61,12 @@ class Session:
             raise translate(cast(pymysql.MySQLError, error.orig), self._address) from None
 
     def rows(self, sql: str, parameters: Any = None) -> Sequence[Row]:
+        if (
+            len(sql) > _SURELY_ACCEPTED_BYTES
+            and len(sql.encode()) >= self.value("SELECT @@max_allowed_packet") - 1
+        ):
+            # The server would hang up, which looks like an outage and would be retried for ever.
+            raise QueryError(PACKET_TOO_LARGE, "the query is larger than max_allowed_packet")
         with self._turn, self.translated_errors(), self._driver.cursor() as cursor:
             cursor.execute(sql, parameters)
             return cast(Sequence[Row], cursor.fetchall())

@@ -103,6 +103,10 @@ class Table:
         """As the server would, in any letter case."""
         return next((column for column in self.columns.values() if column.name.lower() == name.lower()), None)
 
+    def spell(self, names: tuple[str, ...]) -> tuple[str, ...]:
+        """A foreign key that was made before this table may name its columns in another letter case."""
+        return tuple(column.name if (column := self.find_column(name)) else name for name in names)
+
     def is_unique(self, columns: tuple[Column, ...]) -> bool:
         names = {column.name for column in columns}
         return any(index.unique and names.issuperset(index.columns) for index in self.indexes)

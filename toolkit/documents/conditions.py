@@ -18,7 +18,9 @@ _BEFORE_A_BRACKET = re.compile(
     r"|ascii|bit_count|regexp_(like|instr|substr|replace)|date|time|year|month|day|quarter|weekday|dayofweek"
     r"|hour|minute|second|extract|datediff|timestampdiff|date_add|date_sub|date_format|json_[a-z_]+(?<!agg)"
 )
-_OUTSIDE_THE_ROW = re.compile(r"select|table|current_\w+|localtime\w*|utc_\w+|sysdate|@+|\?|;")
+_OUTSIDE_THE_ROW = re.compile(
+    r"select|table|(current|utc)_(date|time|timestamp|user|role)|localtime(stamp)?|sysdate|@+|\?|;"
+)
 _QUOTED = (TokenType.STRING, TokenType.IDENTIFIER, TokenType.NATIONAL_STRING)
 
 

@@ -68,6 +68,10 @@ class Entity:
             digest.update(plugin.source.replace(b"\r\n", b"\n"))
         return digest.hexdigest()[:16]
 
+    @property
+    def tables(self) -> list[str]:
+        return sorted(self.resolver.routes)
+
     def index_body(self) -> dict[str, Any]:
         mapping = self._config.entity[self.name].mapping
         return index_body(self.root, self._config.base_dir / mapping if mapping else None)

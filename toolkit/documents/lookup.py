@@ -3,8 +3,9 @@
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from toolkit.database.sql import Queryable, Row, all_of, row_of
-from toolkit.database.tables import Column, Kind, Table
+from toolkit.database.sql import Queryable, Row, all_of, literal, row_of
+from toolkit.database.tables import Column, KeyValue, Kind, Table
+from toolkit.documents.values import encode_json
 
 Key = Any
 """A KeyValue, or a tuple of them where a join has several columns."""
@@ -40,17 +41,27 @@ def look_up(
         position = selected.index(columns[0].sql)
         return [row[position] for row in rows], rows
     # Only the server knows whether 'us' equals 'US ' here, so it reports which key each row matched.
-    numbered = " UNION ALL ".join(
-        f"SELECT {number} AS reindex_number, "
-        + ", ".join(
-            f"{column.key_literal(value)} AS reindex_key{part}"
-            for part, (column, value) in enumerate(zip(columns, key if composite else (key,), strict=True))
-        )
-        for number, key in enumerate(wanted)
+    listed = encode_json([key if composite else (key,) for key in wanted]).decode()
+    first = wanted[0] if composite else wanted[:1]
+    parts = ", ".join(
+        f"reindex_key{part} {_carrier_type(column, first[part])} PATH '$[{part}]'"
+        for part, column in enumerate(columns)
     )
-    matching = all_of(f"{column.sql} = reindex_key{part}" for part, column in enumerate(columns))
+    matching = all_of(
+        f"{column.sql} = {column.from_key(f'reindex_key{part}')}" for part, column in enumerate(columns)
+    )
     rows = connection.rows(
-        f"SELECT {', '.join([*select, 'reindex_number'])} FROM ({numbered}) AS reindex_wanted "
-        f"JOIN {table.sql} ON {all_of([matching, where])}{ordering}"
+        f"SELECT {', '.join([*select, 'reindex_number'])} "
+        f"FROM JSON_TABLE({literal(listed)}, '$[*]' COLUMNS (reindex_number FOR ORDINALITY, {parts})) "
+        f"AS reindex_wanted JOIN {table.sql} ON {all_of([matching, where])}{ordering}"
     )
-    return [wanted[row[-1]] for row in rows], rows
+    return [wanted[row[-1] - 1] for row in rows], rows
+
+
+def _carrier_type(column: Column, example: KeyValue) -> str:
+    """Numbers travel as numbers, since the server would compare their text as floating point."""
+    if column.kind is Kind.DECIMAL:
+        return column.declared_type.partition(" ")[0]
+    return (
+        "DECIMAL(20)" if column.is_whole_number and isinstance(example, int) else "TEXT CHARACTER SET utf8mb4"
+    )

@@ -5,16 +5,19 @@ from pathlib import Path
 from typing import Any
 
 from toolkit.config.loading import read_user_file, syntax_error
-from toolkit.documents.tree import ANCESTORS, LINK, Node
+from toolkit.documents.tree import ANCESTORS, LINK, Node, routes
 from toolkit.documents.values import rule_for
 from toolkit.errors import ConfigError, did_you_mean
 
+_ENGINE_DEPTH_LIMIT = 20
 _BODY_KEYS = ("settings", "mappings", "aliases")
 
 
 def index_body(root: Node, mapping_file: Path | None) -> dict[str, Any]:
     # Without date detection, a text field that a transform adds cannot become a date by accident.
-    derived = {"mappings": {"date_detection": False, "properties": _properties(root)}}
+    derived: dict[str, Any] = {"mappings": {"date_detection": False, "properties": _properties(root)}}
+    if (depth := max(map(len, routes(root))) + 1) > _ENGINE_DEPTH_LIMIT:
+        derived["settings"] = {"index.mapping.depth.limit": depth}
     return _overlay(derived, _read_body(mapping_file)) if mapping_file else derived
 
 

@@ -151,7 +151,7 @@ def _join(parent: Table, child: Table, on: dict[str, str] | None, *, child_refer
 
 def _foreign_key_pairs(referring: Table, referenced: Table) -> list[dict[str, str]]:
     distinct = dict.fromkeys(
-        tuple(zip(key.columns, key.referenced_columns, strict=True))
+        tuple(zip(key.columns, referenced.spell(key.referenced_columns), strict=True))
         for key in referring.foreign_keys
         if key.referenced_table == referenced.name and key.referenced_database is None
     )

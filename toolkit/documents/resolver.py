@@ -59,7 +59,7 @@ class Resolver:
     def table(self, name: str) -> Table:
         if name not in self.routes:
             hint = did_you_mean(name, self.routes)
-            raise UnreadTable(f"The entity {self._root.name} does not read a table {name!r}. {hint}")
+            raise UnreadTable(name, f"The entity {self._root.name} does not read a table {name!r}. {hint}")
         return self.routes[name][0][-1].table
 
     def resolve(

@@ -9,6 +9,7 @@ from toolkit.database.session import Session
 from toolkit.deployment import Deployment
 from toolkit.documents.entity import Entity
 from toolkit.documents.ids import Id
+from toolkit.operations.succession import succession_record
 from toolkit.operations.workers import run_job
 from toolkit.sync import BATCH_IDS, Outcome, Syncer
 
@@ -52,8 +53,9 @@ def fill(
     report, started = FillReport(), time.monotonic()
     job = partial(sync_batches, only_index=only_index)
     if only_index is None:
-        # An empty table sends nothing, and a missing index should be reported all the same.
-        Syncer(deployment, session, entity).live_index()
+        live = Syncer(deployment, session, entity).live_index()
+        if live.mapped_for == entity.definition:
+            deployment.indexes.record(live, **succession_record(session, entity, live))
     for outcome in run_job(job, deployment, session, entity, entity.scan_ids(session, BATCH_IDS), workers):
         report.add(outcome)
         advance(len(outcome.done) + len(outcome.failed))

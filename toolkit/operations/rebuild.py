@@ -11,17 +11,16 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from toolkit.capture.install import Installed, drop_triggers, install_triggers, trigger_state
-from toolkit.capture.plan import CapturePlan
-from toolkit.database.catalog import Catalog
+from toolkit.database.session import Session
 from toolkit.deployment import Deployment
 from toolkit.documents.ids import Id, chunked
 from toolkit.errors import LockHeld, ToolkitError, Unverified
 from toolkit.operations.backfill import FAILURES_KEPT, fill, sync_batches
+from toolkit.operations.rebuild_triggers import RebuildTriggers
 from toolkit.operations.reconcile import reconcile
 from toolkit.operations.reconcile.run import is_mass_deletion
 from toolkit.operations.replay import replay
-from toolkit.outbox.heartbeat import read_heartbeat
+from toolkit.operations.succession import succession_record
 from toolkit.outbox.lock import NamedLock, rebuild_lock_name
 from toolkit.outbox.rebuilds import Rebuild, begin_rebuild, end_rebuild, find_rebuild
 from toolkit.outbox.rows import DIRECT, insert_rows, rows_for_ids
@@ -50,21 +49,22 @@ def rebuilder(deployment: Deployment, entity_name: str) -> Iterator["Rebuilder"]
     with NamedLock(database, name, deployment.config.poller.lock_timeout) as lock:
         if not lock.acquire(wait=2):
             raise LockHeld(f"Another rebuild of {entity_name} is running. Wait for it, or stop it.")
-        yield Rebuilder(deployment, lock, entity_name)
+        with database.connect() as session:
+            yield Rebuilder(deployment, lock, session, entity_name)
 
 
 class Rebuilder:
-    """Works on the lock's own connection, so that one which has lost the lock can do no more."""
+    """Confirms the lock before each step that a successor could be harmed by."""
 
-    def __init__(self, deployment: Deployment, lock: NamedLock, entity_name: str) -> None:
+    def __init__(self, deployment: Deployment, lock: NamedLock, session: Session, entity_name: str) -> None:
         self._deployment = deployment
         self._indexes = deployment.indexes
         self._generations = Generations(deployment.search)
         self._lock = lock
-        self._session = lock.session
-        self._entity = deployment.registry.entity(entity_name, lock.session)
+        self._session = session
+        self._entity = deployment.registry.entity(entity_name, session)
         self._failures: dict[Id, str] = {}
-        self._added_triggers: list[Installed] = []
+        self._triggers = RebuildTriggers(deployment, session)
         self._started = time.monotonic()
 
     def count(self) -> int:
@@ -146,6 +146,7 @@ class Rebuilder:
     def abandon(self) -> str | None:
         """Clear up after a rebuild that died. Returns its index if that was given up."""
         entity = self._entity
+        self._lock.confirm()
         if not (unfinished := find_rebuild(self._session, entity.name)):
             return None
         live = self._indexes.find(entity.index)
@@ -172,26 +173,17 @@ class Rebuilder:
     @contextmanager
     def _recorded(self, target: str) -> Iterator[None]:
         """A failure inside gives the rebuild up, as far as the servers allow."""
+        self._lock.confirm()
         begin_rebuild(self._session, Rebuild(self._entity.name, target, self._entity.definition))
+        triggers = self._triggers
         try:
-            # The new tree may read columns and tables that nothing captures yet.
-            self._added_triggers.extend(self._update_triggers(keep_outdated=True))
+            triggers.add_missing()
             yield
         except (ToolkitError, KeyboardInterrupt):
             with suppress(ToolkitError):
                 self.abandon()
-                list(drop_triggers(self._session, self._added_triggers))
+                triggers.take_back()
             raise
-
-    def _update_triggers(self, *, keep_outdated: bool) -> Iterator[Installed]:
-        """Only where the toolkit's triggers are in use."""
-        if trigger_state(self._session, None).installed:
-            plan = CapturePlan(self._deployment.config, Catalog(self._session))
-            for step in install_triggers(self._session, plan, keep_outdated=keep_outdated):
-                log.info(
-                    "%s the trigger %s.", "Dropped" if isinstance(step, Installed) else "Created", step.name
-                )
-                yield Installed(step.name, step.table)
 
     def _refuse_to_shrink(self, live: IndexState) -> None:
         self._indexes.refresh(live.name)
@@ -253,8 +245,7 @@ class Rebuilder:
         self._step("swapping to", target)
         self._indexes.record(
             self._indexes.require(target),
-            definition=entity.definition,
-            replaces=self._earlier_definitions(live),
+            **succession_record(self._session, entity, live),
             previous=previous,
             is_rolled_back_to=is_rollback,
         )
@@ -264,16 +255,10 @@ class Rebuilder:
         self._step("finishing", target)
         self._replay(target)
         insert_rows(self._session, rows_for_ids(entity.name, DIRECT, self._failures))
-        list(self._update_triggers(keep_outdated=False))
+        self._triggers.drop_outdated()
+        self._lock.confirm()
         end_rebuild(self._session, entity.name, queue_leftovers=True)
         return self._report(target, previous)
-
-    def _earlier_definitions(self, live: IndexState | None) -> list[str]:
-        """A poller that holds one of these must not write to the new index."""
-        earlier = {live.definition, *live.replaces} if live else set()
-        if heartbeat := read_heartbeat(self._session):
-            earlier.add(heartbeat[1].definitions.get(self._entity.name))
-        return sorted(definition for definition in earlier - {self._entity.definition} if definition)
 
     def _report(self, target: str, previous: str | None) -> RebuildReport:
         documents, seconds = self._indexes.count(target), round(time.monotonic() - self._started, 3)

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from toolkit.database.catalog import Catalog
 from toolkit.database.tables import ForeignKey, Kind, Table
@@ -76,7 +76,7 @@ class _Drafter:
                 draft.left_out.append(f"{column.name} (looks like a secret)")
             elif column.kind is Kind.BINARY:
                 draft.left_out.append(f"{column.name} (binary)")
-            elif column.name in (*ENGINE_FIELDS, ANCESTORS, LINK) or re.search(r"^\s*$|\.", column.name):
+            elif column.name in (*ENGINE_FIELDS, ANCESTORS) or re.search(r"^\s*$|\.", column.name):
                 draft.left_out.append(f"{column.name} (not usable as a field name)")
             else:
                 draft.fields.append(column.name)
@@ -92,7 +92,10 @@ class _Drafter:
     def _keys(self, table: Table) -> list[ForeignKey]:
         """Those that a tree can follow."""
         return [
-            key
+            replace(
+                key,
+                referenced_columns=self._catalog.table(key.referenced_table).spell(key.referenced_columns),
+            )
             for key in table.foreign_keys
             if key.referenced_database is None
             and key.referenced_table in self._catalog.table_names
@@ -148,6 +151,9 @@ class _Drafter:
                 draft.junction = self._draft("through", "", child, on)
                 own_columns = _own_columns(child)
                 draft.junction.fields = [name for name in draft.junction.fields if name in own_columns]
+                if LINK in draft.fields:
+                    # The junction's own fields would need that name.
+                    draft.junction.fields = []
             else:
                 is_single = child.is_unique(tuple(child.columns[name] for name in key.columns))
                 draft = self._draft("one" if is_single else "many", snake_case(child.name), child, on)
@@ -167,7 +173,7 @@ class _Drafter:
         )
         if len(_own_columns(table)) > (_MOST_OWN_COLUMNS_IN_A_JUNCTION if is_pair_unique else 0):
             return None
-        return keys[1] if keys[0] is near else keys[0]
+        return keys[1] if keys[0] == near else keys[0]
 
 
 def _own_columns(table: Table) -> set[str]:

@@ -23,15 +23,18 @@ def scaffold_text(config: Config, entities: Sequence[Draft]) -> str:
     search = config.search.url or "http://localhost:9200"
     lines = [_HEADER]
     for section, urls in (("database", config.database.url), ("search", search)):
-        joined = urls if isinstance(urls, str) else ",".join(urls)
-        lines += [f"[{section}]", f"url = {_string(_without_password(joined))}", ""]
+        # Split only where another URL begins: a stray comma may be part of a password.
+        each = re.split(r",\s*(?=https?://)", urls) if isinstance(urls, str) else urls
+        lines += [f"[{section}]", f"url = {_string(','.join(map(_without_password, each)))}", ""]
     for entity in entities:
         lines += _section(entity, [])
     return "\n".join(lines).rstrip()
 
 
-def _without_password(urls: str) -> str:
-    return re.sub(r"(://[^:/@]*):[^@]*@", r"\1@", urls.partition("?")[0])
+def _without_password(url: str) -> str:
+    """Even in a URL that is malformed because of what its password holds."""
+    without_login = re.sub(r"(://[^:/]*):.*@", r"\1@", url)
+    return re.sub(r"(?i)(passw[^=&]*=)[^&]*", r"\1", without_login)
 
 
 def _section(draft: Draft, above: list[str]) -> Iterator[str]:

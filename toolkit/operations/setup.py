@@ -3,7 +3,14 @@
 from collections.abc import Iterator
 from typing import Any
 
-from toolkit.capture.install import drop_triggers, install_triggers, trigger_state
+from toolkit.capture.install import (
+    drop_triggers,
+    hidden_triggers_fall_short,
+    install_triggers,
+    record_sql,
+    recorded_triggers,
+    trigger_state,
+)
 from toolkit.capture.plan import CapturePlan
 from toolkit.capture.triggers import Trigger
 from toolkit.database.catalog import Catalog
@@ -55,10 +62,8 @@ class Setup:
                 for name, entity in self._deployment.config.entity.items()
                 if entity.builder
             ]
-        elif not self._only_drops and trigger_state(self._session, None).installed:
-            state = trigger_state(self._session, CapturePlan(self._deployment.config, Catalog(self._session)))
-            if state.missing or state.outdated:
-                warnings.append("The triggers do not match this config. Run `toolkit init --triggers`.")
+        elif not self._only_drops and self._has_stale_triggers():
+            warnings.append("The triggers do not match this config. Run `toolkit init --triggers`.")
         if self._to_backfill:
             warnings.append(f"Next, run `toolkit backfill` to fill {', '.join(self._to_backfill)}.")
         return warnings
@@ -74,7 +79,7 @@ class Setup:
         steps = [
             step.sql if isinstance(step, Trigger) else step.drop_sql for step in state.steps(state.wanted)
         ]
-        return [*dict.fromkeys(tables), *steps]
+        return [*dict.fromkeys(tables), *steps, record_sql(state.wanted)]
 
     def script(self) -> str:
         """The statements as a file for the command-line client."""
@@ -83,6 +88,17 @@ class Setup:
             for sql in ["SET NAMES utf8mb4", *self.statements()]
         )
         return "\n\n".join(parts)
+
+    def _has_stale_triggers(self) -> bool:
+        session = self._session
+        is_shown = bool(trigger_state(session, None).installed)
+        if not (is_shown or recorded_triggers(session)):
+            return False
+        plan = CapturePlan(self._deployment.config, Catalog(session))
+        state = trigger_state(session, plan)
+        return (
+            bool(state.missing or state.outdated) if is_shown else hidden_triggers_fall_short(session, plan)
+        )
 
     def _create_tables(self) -> Iterator[str]:
         for name, statement in missing_ddl(self._session).items():
@@ -105,7 +121,9 @@ class Setup:
         if state is None:
             name = indexes.next_generation(entity.index)
             aliases = {entity.index: {}} | body.get("aliases", {})
-            indexes.create(name, body | {"aliases": aliases}, definition=entity.definition)
+            indexes.create(
+                name, body | {"aliases": aliases}, definition=entity.definition, tables=entity.tables
+            )
             self._to_backfill.append(entity.index)
             yield f"Created the index {name} behind the alias {entity.index}."
             return
@@ -119,6 +137,9 @@ class Setup:
                     f"Cannot add the new fields to {state.name}: {refusal.reason}. Run `toolkit rebuild`."
                 )
                 return
+            indexes.record(
+                state, mapped_for=entity.definition, tables=sorted({*state.tables, *entity.tables})
+            )
             self._to_backfill.append(entity.index)
             yield f"Mapped the new fields of {state.name}, in {', '.join(added)}."
 

@@ -67,12 +67,12 @@ def interpret(row: OutboxRow, entity: "Entity") -> list[Id] | Cascade:
     ids = _ids(row, entity)
     if ids or row.event_type == DIRECT:
         return ids
-    if entity.has_own_builder:
-        raise UnreadTable(f"The entity {entity.name} has its own builder, so its rows must carry ids.")
     metadata = _decode(row.metadata or "null", "metadata")
     if not isinstance(metadata, dict):
         raise BadRow('A cascade with no ids needs metadata like {"entity_id": 7, "op": "update"}.')
     table = str(metadata.get("table") or row.event_type.removeprefix(CASCADE))
+    if entity.has_own_builder:
+        raise UnreadTable(table, f"The entity {entity.name} has its own builder, so its rows must carry ids.")
     identity = metadata.get("key") or metadata.get("entity_id")
     return Cascade(table, changed_row(entity.resolver.table(table), identity))
 

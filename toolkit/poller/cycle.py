@@ -64,7 +64,8 @@ class Group:
             entity = self.deployment.registry.entity(self.name, self.reader())
             syncer = Syncer(self.deployment, self.reader(), entity, patience=_PATIENCE)
             lazy_rows = [row for row in self.rows if row.is_lazy]
-            with_ids, cascades = self._interpret(entity, bool(lazy_rows) and syncer.share_cascades(lazy_rows))
+            is_anothers = syncer.share_cascades(lazy_rows) if lazy_rows else lambda table: False
+            with_ids, cascades = self._interpret(entity, is_anothers)
             # Documents before cascades, so that an edit does not wait for a wide one to be resolved.
             self._sync(syncer, with_ids)
             for table, changes in cascades.items():
@@ -77,7 +78,7 @@ class Group:
             raise
 
     def _interpret(
-        self, entity: Entity, rebuild_has_cascades: bool
+        self, entity: Entity, is_anothers: Callable[[str], bool]
     ) -> tuple[dict[OutboxRow, list[Id]], dict[str, dict[OutboxRow, ChangedRow]]]:
         with_ids: dict[OutboxRow, list[Id]] = {}
         cascades: dict[str, dict[OutboxRow, ChangedRow]] = defaultdict(dict)
@@ -85,7 +86,7 @@ class Group:
             try:
                 meaning = interpret(row, entity)
             except BadRow as error:
-                if rebuild_has_cascades and isinstance(error, UnreadTable):
+                if isinstance(error, UnreadTable) and is_anothers(error.table):
                     with_ids[row] = []
                 else:
                     self._park(row, str(error), spend_attempt=False)

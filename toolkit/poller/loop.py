@@ -249,7 +249,7 @@ class Poller:
             return False
         if definition == self._definitions.get(name):
             return False
-        log.info("Reloaded %s from %s, because its index was rebuilt.", name, registry.config.path)
+        log.info("Reloaded %s from %s, because its index has a new definition.", name, registry.config.path)
         self._deployment.registry.adopt(name, registry)
         self._definitions[name] = definition
         self.health.forget(name)

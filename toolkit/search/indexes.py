@@ -35,6 +35,10 @@ class IndexState:
     """Earlier definitions, whose documents no longer belong in it."""
     previous: str | None = None
     """The index that a rollback returns to."""
+    mapped_for: str | None = None
+    """A later definition whose new fields `init` has mapped. A backfill with it takes the index over."""
+    tables: Sequence[str] = ()
+    """Those that any of these definitions reads."""
     is_rolled_back_to: bool = False
     copy_of: str | None = None
 

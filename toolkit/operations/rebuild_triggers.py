@@ -1,0 +1,62 @@
+"""Keep the triggers, where they are in use, capturing for both the old definition and the new."""
+
+import logging
+from collections.abc import Iterable
+
+from toolkit.capture.install import (
+    Installed,
+    drop_triggers,
+    hidden_triggers_fall_short,
+    install_triggers,
+    recorded_triggers,
+    trigger_state,
+)
+from toolkit.capture.plan import CapturePlan
+from toolkit.capture.triggers import Trigger
+from toolkit.database.catalog import Catalog
+from toolkit.database.session import Session
+from toolkit.deployment import Deployment
+from toolkit.errors import ToolkitError
+
+log = logging.getLogger(__name__)
+
+
+class RebuildTriggers:
+    def __init__(self, deployment: Deployment, session: Session) -> None:
+        self._deployment = deployment
+        self._session = session
+        self._are_shown = bool(trigger_state(session, None).installed)
+        self._added: list[Installed] = []
+
+    def add_missing(self) -> None:
+        """The new tree may read columns and tables that nothing captures yet."""
+        if self._are_shown:
+            self._apply(install_triggers(self._session, self._plan(), keep_outdated=True))
+        elif recorded_triggers(self._session) and hidden_triggers_fall_short(self._session, self._plan()):
+            raise ToolkitError(
+                "The triggers do not capture all that this config reads, and this user cannot see them. Run "
+                "`toolkit init --triggers` as a user with the TRIGGER privilege, or `--drop-triggers` if they are gone."
+            )
+
+    def take_back(self) -> None:
+        self._apply(drop_triggers(self._session, list(self._added)))
+
+    def drop_outdated(self) -> None:
+        """Not while some entity's index still depends on an earlier definition."""
+        if not self._are_shown or not trigger_state(self._session, plan := self._plan()).outdated:
+            return
+        for entity in self._deployment.registry.entities(self._session):
+            live = self._deployment.indexes.find(entity.index)
+            if live and live.definition != entity.definition:
+                log.info("The earlier triggers stay until %s has been rebuilt too.", entity.name)
+                return
+        self._apply(install_triggers(self._session, plan))
+
+    def _plan(self) -> CapturePlan:
+        return CapturePlan(self._deployment.config, Catalog(self._session))
+
+    def _apply(self, steps: Iterable[Trigger | Installed]) -> None:
+        for step in steps:
+            log.info("%s the trigger %s.", "Created" if isinstance(step, Trigger) else "Dropped", step.name)
+            if isinstance(step, Trigger):
+                self._added.append(Installed(step.name, step.table))
