@@ -19,7 +19,8 @@ from toolkit.outbox.versions import raise_version, read_version
 from toolkit.search.bulk import Push, Pushed
 from toolkit.search.indexes import IndexState
 
-BATCH_IDS = 1000
+BATCH_IDS = 4000
+"""Large, so that rows which many documents share are fetched less often. Entity.fitted bounds the bytes."""
 
 _SENDERS = 2
 _MAX_REBUILDS_OF_A_BATCH = 4

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from itertools import repeat
 from operator import itemgetter
 from typing import Any
 
@@ -75,8 +76,7 @@ class TreeBuilder:
         return lists
 
     def _fields(self, rows: Sequence[Row]) -> list[Document]:
-        names = self._names
-        items = [dict(zip(names, row, strict=False)) for row in rows]
+        items: list[Document] = list(map(dict, map(zip, repeat(self._names), rows)))
         for name, finish in self._finishers:
             for item in items:
                 if (value := item[name]) is not None:
@@ -101,17 +101,19 @@ class TreeBuilder:
         """Swap each junction row for its target, dropping those whose target is absent or filtered."""
         target_keys = list(map(self._target_key, rows))
         targets, ranks = self._target._ranked(connection, set(target_keys))
-        kept = [number for number, key in enumerate(target_keys) if key in targets]
-        kept.sort(key=lambda number: ranks[target_keys[number]])
-        if self._node.order_by:
-            kept.sort(key=lambda number: rows[number][self._link_rank])
-        items = [
-            {**targets[target_keys[number]], LINK: links[number]}
-            if links[number]
-            else targets[target_keys[number]]
-            for number in kept
+        link_ranks = map(itemgetter(self._link_rank), rows) if self._node.order_by else repeat(0)
+        kept = [
+            (
+                link_rank,
+                ranks[target_key],
+                key,
+                targets[target_key] | {LINK: link} if link else targets[target_key],
+            )
+            for link_rank, target_key, key, link in zip(link_ranks, target_keys, matched, links, strict=False)
+            if target_key in targets
         ]
-        return [matched[number] for number in kept], items
+        kept.sort(key=itemgetter(0, 1))
+        return [entry[2] for entry in kept], [entry[3] for entry in kept]
 
     def _ranked(
         self, connection: Queryable, keys: Collection[Key]

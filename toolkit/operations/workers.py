@@ -22,7 +22,7 @@ _Result = TypeVar("_Result")
 Job = Callable[[Deployment, Session, Entity, Iterable[Sequence[Id]]], Iterator[_Result]]
 """A module-level function, or a partial of one, so that it can be sent to another process."""
 
-_BATCHES_PER_TASK = 8
+_BATCHES_PER_TASK = 3
 
 _deployment: Deployment
 

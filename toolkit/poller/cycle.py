@@ -21,7 +21,7 @@ from toolkit.sync import Syncer
 
 log = logging.getLogger(__name__)
 
-# Half of what a backfill takes, so that even a small cycle overlaps building with sending.
+# Far less than a backfill takes, so that even a small cycle overlaps building with sending.
 _BATCH_IDS = 500
 _PATIENCE = 2
 

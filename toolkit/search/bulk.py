@@ -155,12 +155,12 @@ class Push:
         items = reply.get("items", []) if isinstance(reply, dict) else []
         if len(items) < len(ids):
             raise Outage(f"OpenSearch answered for only {len(items)} of {len(ids)} documents.")
-        turned_away = []
-        for document_id, entry in zip(ids, items, strict=False):
-            (item,) = entry.values()
-            if "error" in item and self._note(document_id, item) is Verdict.BUSY:
-                turned_away.append(document_id)
-        return turned_away
+        return [
+            document_id
+            for document_id, entry in zip(ids, items, strict=False)
+            for item in entry.values()
+            if "error" in item and self._note(document_id, item) is Verdict.BUSY
+        ]
 
     def _note(self, document_id: Id, item: Mapping[str, Any]) -> Verdict:
         verdict, reason = judge(item), error_reason(item["error"])
