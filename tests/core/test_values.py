@@ -57,24 +57,52 @@ def index_table(project, columns, **options):
     project.init(**options)
 
 
-@pytest.mark.parametrize("path", ["backfill", "drain"])
-def test_every_value_rule(project, path):
-    names = [f"c{number}" for number in range(len(VALUES))]
-    columns = ", ".join(f"{name} {kind}" for name, (kind, _, _) in zip(names, VALUES, strict=True))
+@pytest.mark.parametrize(("path", "with_bytes"), [("backfill", True), ("backfill", False), ("drain", False)])
+def test_every_value_rule(project, path, with_bytes):
+    """Rows with a binary field travel one at a time, and others are packed."""
+    values = [entry for entry in VALUES if with_bytes or not entry[1].startswith("X'")]
+    names = [f"c{number}" for number in range(len(values))]
+    columns = ", ".join(f"{name} {kind}" for name, (kind, _, _) in zip(names, values, strict=True))
     project.script(f"""
         ALTER DATABASE {project.name} CHARACTER SET latin1;
         SET sql_mode = 'ALLOW_INVALID_DATES', time_zone = '+05:30';
         CREATE TABLE things (id INT PRIMARY KEY, {columns}) CHARACTER SET latin1;
     """)
     index_table(project, names, triggers=True)
-    project.sql(f"INSERT INTO things VALUES (1, {', '.join(sql for _, sql, _ in VALUES)})")
+    project.sql(f"INSERT INTO things VALUES (1, {', '.join(sql for _, sql, _ in values)})")
     project.sql("INSERT INTO things (id) VALUES (2)")
     getattr(project, path)()
 
     assert project.document("things", 1) == {
-        name: value for name, (*_, value) in zip(names, VALUES, strict=True)
+        name: value for name, (*_, value) in zip(names, values, strict=True)
     }
     assert project.document("things", 2) == dict.fromkeys(names)
+
+
+@pytest.mark.parametrize("text", ["a\x1fb", "\x1f", "\x1e", ""])
+def test_text_that_looks_like_packing_is_unchanged(project, text):
+    project.script("""
+        CREATE TABLE things (id INT PRIMARY KEY, a TEXT COLLATE utf8mb4_bin, b TEXT CHARACTER SET cp1251,
+            c TEXT CHARACTER SET utf16, d TEXT CHARACTER SET latin1)
+    """)
+    project.sql("INSERT INTO things VALUES (1, %s, 'ж', '😀', 'é'), (2, NULL, '', %s, NULL)", [text, text])
+    index_table(project, "abcd")
+    project.backfill()
+
+    assert project.documents("things") == {
+        "1": {"a": text, "b": "ж", "c": "😀", "d": "é"},
+        "2": {"a": None, "b": "", "c": text, "d": None},
+    }
+
+
+def test_a_packed_result_is_never_used_when_cut_short(shop):
+    session = shop.session()
+    entity = shop.deployment().registry.entity("product", session)
+    whole = entity.build(session, [1, 2, 3, 4, 5])
+
+    for length in range(4, 160):
+        session.execute(f"SET group_concat_max_len = {length}")
+        assert entity.build(session, [1, 2, 3, 4, 5]) == whole
 
 
 def test_zero_and_very_large_keys_are_exact(project):

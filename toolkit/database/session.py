@@ -26,6 +26,7 @@ _SESSION_SETTINGS = """
         sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION',
         sql_select_limit = 18446744073709551615,
         sql_safe_updates = 0,
+        group_concat_max_len = 16000000,
         wait_timeout = 28800,
         net_write_timeout = 600
         /*M! , in_predicate_conversion_threshold = 0 */

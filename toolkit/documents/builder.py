@@ -7,11 +7,14 @@ from operator import itemgetter
 from typing import Any
 
 from toolkit.database.sql import Queryable, Row
-from toolkit.database.tables import Column
+from toolkit.database.tables import Column, Kind
 from toolkit.documents.ids import Id
-from toolkit.documents.lookup import Key, look_up
+from toolkit.documents.lookup import Key, look_up, selected_key
+from toolkit.documents.packing import Selected, select_packed, select_plain
 from toolkit.documents.tree import ANCESTORS, LINK, Join, Node
 from toolkit.documents.values import Document, rule_for
+
+_ORDERED_ALIKE = (Kind.INTEGER, Kind.DECIMAL, Kind.DATE, Kind.DATETIME)
 
 
 class TreeBuilder:
@@ -24,7 +27,10 @@ class TreeBuilder:
         self._finishers = [
             (name, rule.finish) for name, rule in zip(self._names, rules, strict=True) if rule.finish
         ]
-        self._select = [rule.select.format(field.sql) for field, rule in zip(node.fields, rules, strict=True)]
+        self._select = [
+            Selected(rule.select.format(field.sql), field.is_whole_number, field.nullable)
+            for field, rule in zip(node.fields, rules, strict=True)
+        ]
         self._relations = [
             (relation.name, self._key_getter(relation.parent_columns), TreeBuilder(relation))
             for relation in node.relations
@@ -40,26 +46,45 @@ class TreeBuilder:
             self._target_key = self._key_getter(node.target.parent_columns)
             # Links that tie on the junction's own order are then ordered by their targets.
             self._link_rank = len(self._select)
-            self._select += [f"DENSE_RANK() OVER (ORDER BY {', '.join(declared)})"] if declared else []
+            self._select += (
+                [Selected(f"DENSE_RANK() OVER (ORDER BY {', '.join(declared)})")] if declared else []
+            )
         # A table with no primary key must still give the same order on every build.
         tie_break = [column.sql for column in node.table.primary_key] or [
             f"CAST({column.sql} AS BINARY)" for column in node.columns_read
         ]
         needs_order = ranked or not node.table.is_unique(node.entry_columns)
         self._order_by = declared + tie_break if needs_order else []
+        # Packing takes no bytes and no window function, and may sort long text differently.
+        sorted_by = [term.column for term in node.order_by] + list(
+            node.table.primary_key or node.columns_read
+        )
+        can_pack = (
+            all(field.kind is not Kind.BINARY for field in node.fields)
+            and not (node.target and declared)
+            and not (needs_order and any(column.kind not in _ORDERED_ALIKE for column in sorted_by))
+        )
+        self._fetch = select_packed if can_pack else select_plain
 
     def build(self, connection: Queryable, ids: Collection[Id]) -> dict[Id, Document]:
         return self._by_key(connection, ids)
 
     def _key_getter(self, columns: Sequence[Column]) -> "itemgetter[Any]":
-        expressions = [column.as_key(column.sql) for column in columns]
+        expressions = list(map(selected_key, columns))
         self._select += [sql for sql in dict.fromkeys(expressions) if sql not in self._select]
         return itemgetter(*map(self._select.index, expressions))
 
     def _rows(self, connection: Queryable, keys: Collection[Key]) -> tuple[list[Key], Sequence[Row]]:
         node = self._node
         return look_up(
-            connection, node.table, node.entry_columns, keys, self._select, node.where_sql, self._order_by
+            connection,
+            node.table,
+            node.entry_columns,
+            keys,
+            self._select,
+            node.where_sql,
+            self._order_by,
+            self._fetch,
         )
 
     def _by_key(self, connection: Queryable, keys: Collection[Key]) -> dict[Key, Any]:
@@ -133,7 +158,9 @@ class TreeBuilder:
         level = rows
         while wanted := set(map(self._parent_key, level)) - asked:
             asked |= wanted
-            matched, level = look_up(connection, self._node.table, hierarchy.child, wanted, self._select)
+            matched, level = look_up(
+                connection, self._node.table, hierarchy.child, wanted, self._select, fetch=self._fetch
+            )
             known.update(zip(matched, zip(level, self._fields(level), strict=True), strict=True))
         for row, item in zip(rows, items, strict=True):
             chain: list[Document] = []

@@ -16,8 +16,9 @@ from toolkit.database.session import Session
 from toolkit.database.sql import all_of
 from toolkit.documents.builder import TreeBuilder
 from toolkit.documents.ids import Id, parse_key
-from toolkit.documents.lookup import look_up
+from toolkit.documents.lookup import look_up, selected_key
 from toolkit.documents.mapping import index_body
+from toolkit.documents.packing import select_packed, select_plain
 from toolkit.documents.plugins import Plugin
 from toolkit.documents.resolver import Resolver
 from toolkit.documents.tree import Node
@@ -87,7 +88,7 @@ class Entity:
 
     def spellings(self, session: Session, ids: Collection[Id], where: str | None = None) -> dict[Id, Id]:
         """For each id that has a row, the key as that row spells it."""
-        select = [self.key.as_key(self.key.sql)]
+        select = [selected_key(self.key)]
         asked, rows = look_up(session, self.root.table, (self.key,), ids, select, where)
         return {given: row[0] for given, row in zip(asked, rows, strict=True)}
 
@@ -126,9 +127,13 @@ class Entity:
         key = self.key
         lower = None if first is None else f"{key.sql} >= {key.key_literal(first)}"
         upper = None if last is None else f"{key.sql} <= {key.key_literal(last)}"
-        while rows := session.rows(
-            f"SELECT {key.as_key(key.sql)} FROM {self.root.table.sql} "
-            f"WHERE {all_of([lower, upper, self.root.where_sql])} ORDER BY {key.sql} LIMIT {size}"
+        fetch = select_packed if key.is_whole_number else select_plain
+        while rows := fetch(
+            session,
+            [selected_key(key)],
+            f"(SELECT {key.sql} FROM {self.root.table.sql} "
+            f"WHERE {all_of([lower, upper, self.root.where_sql])} ORDER BY {key.sql} LIMIT {size}) AS page",
+            f" ORDER BY {key.sql}",
         ):
             yield [row[0] for row in rows]
             lower = f"{key.sql} > {key.key_literal(rows[-1][0])}"

@@ -1,12 +1,14 @@
 """Fetch the rows of one table that match a set of keys, in one query."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 from toolkit.database.sql import Queryable, Row, all_of, literal, row_of
 from toolkit.database.tables import Column, KeyValue, Kind, Table
+from toolkit.documents.packing import Selected, select_packed
 from toolkit.documents.values import encode_json
 
+Fetch = Callable[[Queryable, Sequence[Selected], str, str], Sequence[Row]]
 Key = Any
 """A KeyValue, or a tuple of them where a join has several columns."""
 
@@ -17,14 +19,19 @@ def is_one_of(columns: Sequence[Column], keys: Collection[Row], sides: Sequence[
     return f"{row_of(sides or [column.sql for column in columns])} IN {row_of(wanted)}"
 
 
+def selected_key(column: Column) -> Selected:
+    return Selected(column.as_key(column.sql), column.is_whole_number, column.nullable)
+
+
 def look_up(
     connection: Queryable,
     table: Table,
     columns: tuple[Column, ...],
     keys: Collection[Key],
-    select: Sequence[str],
+    select: Sequence[Selected],
     where: str | None = None,
     order_by: Sequence[str] = (),
+    fetch: Fetch = select_packed,
 ) -> tuple[list[Key], Sequence[Row]]:
     """The rows, and in a parallel list the key that each one answers. NULL matches nothing."""
     composite = len(columns) > 1
@@ -33,12 +40,11 @@ def look_up(
         return [], []
     ordering = f" ORDER BY {', '.join(order_by)}" if order_by else ""
     if not composite and columns[0].kind is Kind.INTEGER and isinstance(wanted[0], int):
-        selected = list(select) if columns[0].sql in select else [*select, columns[0].sql]
+        key = selected_key(columns[0])
+        selected = list(select) if key in select else [*select, key]
         matching = f"{columns[0].sql} IN {row_of(map(str, wanted))}"
-        rows = connection.rows(
-            f"SELECT {', '.join(selected)} FROM {table.sql} WHERE {all_of([matching, where])}{ordering}"
-        )
-        position = selected.index(columns[0].sql)
+        rows = fetch(connection, selected, f"{table.sql} WHERE {all_of([matching, where])}", ordering)
+        position = selected.index(key)
         return [row[position] for row in rows], rows
     # Only the server knows whether 'us' equals 'US ' here, so it reports which key each row matched.
     listed = encode_json([key if composite else (key,) for key in wanted]).decode()
@@ -50,11 +56,11 @@ def look_up(
     matching = all_of(
         f"{column.sql} = {column.from_key(f'reindex_key{part}')}" for part, column in enumerate(columns)
     )
-    rows = connection.rows(
-        f"SELECT {', '.join([*select, 'reindex_number'])} "
-        f"FROM JSON_TABLE({literal(listed)}, '$[*]' COLUMNS (reindex_number FOR ORDINALITY, {parts})) "
-        f"AS reindex_wanted JOIN {table.sql} ON {all_of([matching, where])}{ordering}"
+    source = (
+        f"JSON_TABLE({literal(listed)}, '$[*]' COLUMNS (reindex_number FOR ORDINALITY, {parts})) "
+        f"AS reindex_wanted JOIN {table.sql} ON {all_of([matching, where])}"
     )
+    rows = fetch(connection, [*select, Selected("reindex_number", True, False)], source, ordering)
     return [wanted[row[-1] - 1] for row in rows], rows
 
 

@@ -3,7 +3,7 @@
 import base64
 import struct
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any
 
@@ -20,7 +20,7 @@ decode_json = msgspec.json.Decoder(float_hook=Decimal).decode
 @dataclass(frozen=True)
 class ValueRule:
     mapping: dict[str, Any]
-    select: str = "{}"
+    select: str = "CAST({} AS CHAR)"
     finish: Callable[[Any], Any] | None = None
     """Never called for NULL."""
 
@@ -36,8 +36,9 @@ def _iso_8601_utc(stored: str) -> str | None:
     return local and local + "Z"
 
 
-def _shortest_float(widened: float) -> float:
+def _shortest_float(text: str) -> float:
     """The fewest digits that still name this FLOAT. The server's own six can name a different one."""
+    widened = float(text)
     stored = struct.pack("f", widened)
     candidates = (float(f"{widened:.{digits}g}") for digits in range(6, 10))
     return next(
@@ -46,31 +47,30 @@ def _shortest_float(widened: float) -> float:
     )
 
 
-_AS_TEXT = "CAST({} AS CHAR)"
 # A server that allows invalid dates can hold 30 February. It stays in the source, unsearchable.
 _DATE = {"type": "date", "ignore_malformed": True}
 _KEYWORD = {"type": "keyword"}
 _RULES = {
-    Kind.INTEGER: ValueRule({"type": "long"}),
+    Kind.INTEGER: ValueRule({"type": "long"}, "{}"),
     Kind.BIT: ValueRule({"type": "long"}, "CAST({} AS UNSIGNED)"),
-    Kind.DECIMAL: ValueRule({"type": "double"}),
-    Kind.FLOAT: ValueRule({"type": "float"}, "{} + 0e0", _shortest_float),
-    Kind.DOUBLE: ValueRule({"type": "double"}),
-    Kind.DATE: ValueRule(_DATE, _AS_TEXT, _iso_8601),
-    Kind.DATETIME: ValueRule(_DATE, _AS_TEXT, _iso_8601),
-    Kind.TIMESTAMP: ValueRule(_DATE, _AS_TEXT, _iso_8601_utc),
-    Kind.TIME: ValueRule(_KEYWORD, _AS_TEXT),
-    Kind.TEXT: ValueRule({"type": "text", "fields": {"keyword": {**_KEYWORD, "ignore_above": 256}}}),
+    Kind.DECIMAL: ValueRule({"type": "double"}, finish=Decimal),
+    Kind.FLOAT: ValueRule({"type": "float"}, "CAST({} + 0e0 AS CHAR)", _shortest_float),
+    Kind.DOUBLE: ValueRule({"type": "double"}, finish=float),
+    Kind.DATE: ValueRule(_DATE, finish=_iso_8601),
+    Kind.DATETIME: ValueRule(_DATE, finish=_iso_8601),
+    Kind.TIMESTAMP: ValueRule(_DATE, finish=_iso_8601_utc),
+    Kind.TIME: ValueRule(_KEYWORD),
+    Kind.TEXT: ValueRule({"type": "text", "fields": {"keyword": {**_KEYWORD, "ignore_above": 256}}}, "{}"),
     Kind.ENUM: ValueRule(_KEYWORD),
     Kind.SET: ValueRule(_KEYWORD, finish=lambda members: members.split(",") if members else []),
-    Kind.JSON: ValueRule({"type": "object", "enabled": False}, finish=decode_json),
-    Kind.BINARY: ValueRule({"type": "binary"}, finish=lambda raw: base64.b64encode(raw).decode()),
-    Kind.OTHER: ValueRule(_KEYWORD, _AS_TEXT),
+    Kind.JSON: ValueRule({"type": "object", "enabled": False}, "{}", decode_json),
+    Kind.BINARY: ValueRule({"type": "binary"}, "{}", lambda raw: base64.b64encode(raw).decode()),
+    Kind.OTHER: ValueRule(_KEYWORD),
 }
 
 
 def rule_for(column: Column) -> ValueRule:
     rule, declared = _RULES[column.kind], column.declared_type
     if declared == "bit(64)" or (declared.startswith("bigint") and "unsigned" in declared):
-        return ValueRule({"type": "unsigned_long"}, rule.select)
+        return replace(rule, mapping={"type": "unsigned_long"})
     return rule

@@ -21,6 +21,7 @@ CRASHES_BEFORE_ISOLATION = 2
 
 _DIRECT_IDS_PER_CLAIM = 20_000
 _BACKGROUND_SHARE = 10
+_TURNS_AFTER_AN_EDIT = 20
 _FIRST_PAGE = 24
 _RETRIES_PER_LANE = 200
 
@@ -75,6 +76,7 @@ class Claimer:
         self._batch = batch
         self._cascade_ids = cascade_ids
         self._turn = 0
+        self._edited_turn = -_TURNS_AFTER_AN_EDIT
         self.is_indexed = has_lane_index(session)
         self._outbox = outbox_by_lane(self.is_indexed)
 
@@ -96,7 +98,10 @@ class Claimer:
         others = deque(self._fresh(lane) for lane in lanes if lane.event_type != DIRECT)
         others.extend(self._due(lane) for lane in lanes)
         others.rotate(1 - self._turn)
-        background = _Budget(_in_turns(others), self._cascade_ids)
+        # Edits wait for the cycle in progress, so cycles are shorter while edits are coming in.
+        self._edited_turn = self._turn if edits else self._edited_turn
+        is_busy = self._turn - self._edited_turn < _TURNS_AFTER_AN_EDIT
+        background = _Budget(_in_turns(others), -(-self._cascade_ids // (3 if is_busy else 1)))
         # A batch too small to have a tenth gives up one row in every tenth claim instead.
         reserved = background.take(self._batch // _BACKGROUND_SHARE or self._turn % _BACKGROUND_SHARE == 0)
         direct = _Budget(_in_turns(edits), _DIRECT_IDS_PER_CLAIM).take(self._batch - len(reserved))

@@ -1,0 +1,60 @@
+"""Fetch a result as one long value.
+
+PyMySQL spends microseconds of Python on every row and column, which is most of the cost of a build. Splitting
+one string costs a tenth of that. Having the server write JSON instead would cost it what the client saves.
+"""
+
+import secrets
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from toolkit.database.sql import Queryable, Row
+
+_SEPARATOR = "\x1f"
+# Random, so that no stored text equals them.
+_NULL, _END = ("\x1e" + secrets.token_urlsafe(8) for _ in range(2))
+
+
+class Selected(NamedTuple):
+    """An expression that gives a whole number or text."""
+
+    sql: str
+    is_number: bool = False
+    nullable: bool = True
+
+
+def select_plain(
+    connection: Queryable, select: Sequence[Selected], source: str, ordering: str
+) -> Sequence[Row]:
+    return connection.rows(f"SELECT {', '.join(each.sql for each in select)} FROM {source}{ordering}")
+
+
+def select_packed(
+    connection: Queryable, select: Sequence[Selected], source: str, ordering: str
+) -> Sequence[Row]:
+    """The same rows as select_plain, which takes over if a value holds the separator or the result was cut."""
+    parts = ", ".join(map(_part, select))
+    # With the marker at each row's end, stray separators cannot make up for a cut or a dropped value.
+    row = f"CONCAT_WS('{_SEPARATOR}', {parts}, '{_END}')"
+    ((count, packed),) = connection.rows(
+        f"SELECT COUNT(*), GROUP_CONCAT({row}{ordering} SEPARATOR '{_SEPARATOR}') FROM {source}"
+    )
+    if not count:
+        return []
+    values, width = (packed or "").split(_SEPARATOR), len(select) + 1
+    if len(values) != count * width or values[width - 1 :: width].count(_END) != count:
+        return select_plain(connection, select, source, ordering)
+    return list(zip(*(_column(each, values[place::width]) for place, each in enumerate(select)), strict=True))
+
+
+def _part(selected: Selected) -> str:
+    text = selected.sql if selected.is_number else f"CONVERT({selected.sql} USING utf8mb4)"
+    return f"IFNULL({text}, '{_NULL}')" if selected.nullable else text
+
+
+def _column(selected: Selected, values: list[str]) -> Sequence[Any]:
+    if not (selected.nullable and _NULL in values):
+        return list(map(int, values)) if selected.is_number else values
+    if selected.is_number:
+        return [None if value == _NULL else int(value) for value in values]
+    return [None if value == _NULL else value for value in values]
