@@ -1,6 +1,7 @@
 """Real servers for the whole run, and a fresh database and set of indexes for each test."""
 
 import os
+import signal
 from contextlib import ExitStack
 
 import pytest
@@ -15,6 +16,8 @@ def pytest_configure():
     """No test may reach a server, or read a config, that the developer's shell points to."""
     for variable in ("TOOLKIT_CONFIG", "TOOLKIT_DATABASE_URL", "TOOLKIT_SEARCH_URL"):
         os.environ.pop(variable, None)
+    # A shell starts background jobs with Ctrl-C ignored, and the processes under test would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_addoption(parser):
