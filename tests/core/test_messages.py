@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.shop import SHOP_CONFIG, SHOP_SQL
 from toolkit.config import load_config
-from toolkit.database.session import require_skip_locked
+from toolkit.database.session import require_recent_server
 from toolkit.errors import ConfigError, ToolkitError
 
 DEEP = "[entity.brand" + ".one.x" * 21 + ']\ntable = "brands"\n'
@@ -118,7 +118,9 @@ def test_a_missing_config_outbox_or_index_says_what_to_run(project):
     assert "Run `toolkit init`" in project.run("backfill", expect=3).stderr
 
 
-@pytest.mark.parametrize(("is_mariadb", "version"), [(True, (10, 5, 27)), (False, (5, 7, 44))])
+@pytest.mark.parametrize(
+    ("is_mariadb", "version"), [(True, (10, 5, 27)), (False, (5, 7, 44)), (False, (8, 0, 28))]
+)
 def test_a_server_too_old_for_skip_locked_is_refused(is_mariadb, version):
-    with pytest.raises(ToolkitError, match=r"has no SKIP LOCKED\. Upgrade to"):
-        require_skip_locked(is_mariadb, version)
+    with pytest.raises(ToolkitError, match=r"too old.*SKIP LOCKED.*Upgrade to"):
+        require_recent_server(is_mariadb, version)

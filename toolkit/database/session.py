@@ -18,7 +18,8 @@ from toolkit.errors import ConfigError, ToolkitError
 
 _SURELY_ACCEPTED_BYTES = 2**18
 _URL_FORM = "mysql://USER:PASSWORD@HOST/DATABASE"
-_OLDEST_WITH_SKIP_LOCKED = {"MariaDB": (10, 6), "MySQL": (8, 0, 1)}
+# For SKIP LOCKED and JSON_TABLE, and on MySQL for CREATE TRIGGER IF NOT EXISTS.
+_OLDEST = {"MariaDB": (10, 6), "MySQL": (8, 0, 29)}
 
 # Values and generated SQL must not depend on how the server happens to be configured.
 _SESSION_SETTINGS = """
@@ -156,7 +157,7 @@ class Database:
         except TypeError as error:
             raise ConfigError(f"database.url has an option that PyMySQL does not know: {error}.") from None
         try:
-            require_skip_locked(session.is_mariadb, engine.dialect.server_version_info or ())
+            require_recent_server(session.is_mariadb, engine.dialect.server_version_info or ())
             session.execute("SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED")
         except ToolkitError:
             session.close()
@@ -164,11 +165,14 @@ class Database:
         return session
 
 
-def require_skip_locked(is_mariadb: bool, version: tuple[int | str, ...]) -> None:
+def require_recent_server(is_mariadb: bool, version: tuple[int | str, ...]) -> None:
     product = "MariaDB" if is_mariadb else "MySQL"
-    if version < (oldest := _OLDEST_WITH_SKIP_LOCKED[product]):
+    if version < (oldest := _OLDEST[product]):
         found, needed = (".".join(map(str, parts)) for parts in (version[:3], oldest))
-        raise ToolkitError(f"{product} {found} has no SKIP LOCKED. Upgrade to {product} {needed} or later.")
+        raise ToolkitError(
+            f"{product} {found} is too old: the toolkit needs SKIP LOCKED, among other things. "
+            f"Upgrade to {needed} or later."
+        )
 
 
 def _parse_url(text: str) -> sqlalchemy.URL:

@@ -29,7 +29,6 @@ class Column:
     length: int | None
     nullable: bool
     generated: bool
-    auto_increment: bool
 
 
 @dataclass
@@ -69,7 +68,6 @@ def reflect(connection: "pymysql.Connection[Any]") -> dict[str, Table]:
             length=length,
             nullable=nullable == "YES",
             generated=" GENERATED" in extra,
-            auto_increment="auto_increment" in extra,
         )
     for table, constraint, column, referenced_table, referenced_column in query(
         connection,
