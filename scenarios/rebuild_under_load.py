@@ -8,7 +8,7 @@ from toolkit.harness.world.reader import watching_the_alias
 
 STEPS = ["creating", "filling", "restoring", "verifying", "swapping", "finishing"]
 TRIES = 8
-SHORT_DELAY, LONG_DELAY = 0.06, 0.25
+SHORT_DELAY, LONG_DELAY = 0.06, 0.4
 
 
 def run(world: World) -> None:
@@ -86,11 +86,13 @@ def lose_the_reply(world: World) -> bool:
     rebuild = start_until(world, "swapping")
     world.search_link.delay(LONG_DELAY)
     world.wait_until("the swap lands", lambda: behind_alias() != before)
-    world.search_link.hold_replies()
-    was_unanswered = STEPS[reached(rebuild)] == "swapping"
-    world.search_link.heal(lose_held_bytes=was_unanswered)
+    world.search_link.heal(lose_held_bytes=True)
+    world.wait_until("the rebuild ends", lambda: rebuild.exit_code is not None)
+    if "The swap was made, though its reply was lost" not in rebuild.log:
+        # The cut came after the reply, and may have ended the rebuild in its last step instead.
+        return False
     expect_success(world, rebuild)
-    return was_unanswered
+    return True
 
 
 def expect_success(world: World, rebuild: Process) -> None:

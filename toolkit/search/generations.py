@@ -1,5 +1,6 @@
 """The engine's part in a rebuild: load a new index, keep a copy of an old one, and move the aliases."""
 
+import logging
 import re
 import time
 from collections.abc import Iterator
@@ -11,6 +12,8 @@ from toolkit.backoff import backoff_seconds
 from toolkit.errors import ConfigError, Outage, ToolkitError
 from toolkit.search.client import SearchClient, error_reason
 from toolkit.search.indexes import Indexes, IndexState, write_alias
+
+log = logging.getLogger(__name__)
 
 _LOAD_SETTINGS = {
     "index.refresh_interval": "-1",
@@ -120,9 +123,9 @@ class Generations:
         try:
             self._indexes.change_aliases(*actions)
         except ToolkitError:
-            # The reply may have been lost after the swap was made.
             if not self._comes_to_name(read_name, target):
                 raise
+            log.warning("The swap was made, though its reply was lost.")
 
     def _comes_to_name(self, read_name: str, target: str) -> bool:
         for failures in range(1, _SWAP_CHECKS):
