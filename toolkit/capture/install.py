@@ -63,9 +63,8 @@ def trigger_state(session: Session, plan: CapturePlan | None) -> TriggerState:
 
     def in_last_place(trigger: Trigger) -> Trigger:
         """A user's trigger that fires after ours could change a key that ours has seen unchanged."""
-        is_overtaken = (trigger.name, trigger.table) in installed and fired_last[
-            trigger.table
-        ] != trigger.name
+        is_installed = (trigger.name, trigger.table) in installed
+        is_overtaken = is_installed and fired_last[trigger.table] != trigger.name
         twin = replace(trigger, is_twin=True)
         return twin if is_overtaken or fired_last.get(trigger.table) == twin.name else trigger
 
@@ -88,10 +87,9 @@ def record_sql(triggers: Sequence[Trigger | Installed]) -> str:
     return f"INSERT INTO reindex_capture (triggers) VALUES ({literal(listed)})"
 
 
-def hidden_triggers_fall_short(session: Session, plan: CapturePlan) -> bool:
-    """For a user who is shown none: whether the ones on record leave out something that the plan needs."""
-    recorded = recorded_triggers(session)
-    return bool(recorded) and not all(
+def record_falls_short(recorded: Sequence[Installed], plan: CapturePlan) -> bool:
+    """For a user who is shown no triggers: whether those on record leave out something that the plan needs."""
+    return not all(
         (trigger.name, trigger.table) in recorded
         or (replace(trigger, is_twin=True).name, trigger.table) in recorded
         for trigger in generate_triggers(plan)
@@ -112,9 +110,11 @@ def install_triggers(
 
 def drop_triggers(session: Session, only: Sequence[Installed] | None = None) -> Iterator[Trigger | Installed]:
     with _explaining_privileges(session):
-        # Trying those on record tells a user who cannot see them which privilege is missing.
-        every = trigger_state(session, None).installed or recorded_triggers(session)
-        if steps := every if only is None else only:
+        steps = only
+        if steps is None:
+            # Trying those on record tells a user who cannot see them which privilege is missing.
+            steps = trigger_state(session, None).installed or recorded_triggers(session)
+        if steps:
             yield from _apply(session, steps)
 
 

@@ -175,14 +175,13 @@ class Rebuilder:
         """A failure inside gives the rebuild up, as far as the servers allow."""
         self._lock.confirm()
         begin_rebuild(self._session, Rebuild(self._entity.name, target, self._entity.definition))
-        triggers = self._triggers
         try:
-            triggers.add_missing()
+            self._triggers.add_missing()
             yield
         except (ToolkitError, KeyboardInterrupt):
             with suppress(ToolkitError):
                 self.abandon()
-                triggers.take_back()
+                self._triggers.take_back()
             raise
 
     def _refuse_to_shrink(self, live: IndexState) -> None:

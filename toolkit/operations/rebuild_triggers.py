@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from toolkit.capture.install import (
     Installed,
     drop_triggers,
-    hidden_triggers_fall_short,
     install_triggers,
+    record_falls_short,
     recorded_triggers,
     trigger_state,
 )
@@ -32,7 +32,7 @@ class RebuildTriggers:
         """The new tree may read columns and tables that nothing captures yet."""
         if self._are_shown:
             self._apply(install_triggers(self._session, self._plan(), keep_outdated=True))
-        elif recorded_triggers(self._session) and hidden_triggers_fall_short(self._session, self._plan()):
+        elif (recorded := recorded_triggers(self._session)) and record_falls_short(recorded, self._plan()):
             raise ToolkitError(
                 "The triggers do not capture all that this config reads, and this user cannot see them. Run "
                 "`toolkit init --triggers` as a user with the TRIGGER privilege, or `--drop-triggers` if they are gone."

@@ -5,8 +5,8 @@ from typing import Any
 
 from toolkit.capture.install import (
     drop_triggers,
-    hidden_triggers_fall_short,
     install_triggers,
+    record_falls_short,
     record_sql,
     recorded_triggers,
     trigger_state,
@@ -90,15 +90,12 @@ class Setup:
         return "\n\n".join(parts)
 
     def _has_stale_triggers(self) -> bool:
-        session = self._session
-        is_shown = bool(trigger_state(session, None).installed)
-        if not (is_shown or recorded_triggers(session)):
-            return False
-        plan = CapturePlan(self._deployment.config, Catalog(session))
-        state = trigger_state(session, plan)
-        return (
-            bool(state.missing or state.outdated) if is_shown else hidden_triggers_fall_short(session, plan)
-        )
+        session, config = self._session, self._deployment.config
+        if trigger_state(session, None).installed:
+            state = trigger_state(session, CapturePlan(config, Catalog(session)))
+            return bool(state.missing or state.outdated)
+        recorded = recorded_triggers(session)
+        return bool(recorded) and record_falls_short(recorded, CapturePlan(config, Catalog(session)))
 
     def _create_tables(self) -> Iterator[str]:
         for name, statement in missing_ddl(self._session).items():
