@@ -97,6 +97,7 @@ def test_absent_things_are_reported_and_lose_nothing(shop, subtests):
         (database_url.replace(password, "wrong-" + password), search_url, 3, "refused the login"),
         (database_url + "x", search_url, 3, "Unknown database"),
         (database_url.replace(password, "a@b/" + password), search_url, 2, "percent-encoded"),
+        (database_url + "?ssl_ca=ca.pem", search_url, 2, "set database.tls or database.ca_file"),
         (shop.database_url, search_url, 3, "Cannot reach the database at 127.0.0.1"),
         (database_url, shop.search_url, 3, "Cannot reach OpenSearch at 127.0.0.1"),
         (database_url, "localhost", 2, "search.url must look like"),
@@ -118,9 +119,7 @@ def test_a_missing_config_outbox_or_index_says_what_to_run(project):
     assert "Run `toolkit init`" in project.run("backfill", expect=3).stderr
 
 
-@pytest.mark.parametrize(
-    ("is_mariadb", "version"), [(True, (10, 5, 27)), (False, (5, 7, 44)), (False, (8, 0, 28))]
-)
-def test_a_server_too_old_for_skip_locked_is_refused(is_mariadb, version):
+@pytest.mark.parametrize("version", ["10.5.27-MariaDB-log", "5.5.5-10.3.39-MariaDB", "5.7.44", "8.0.28-19"])
+def test_a_server_too_old_for_skip_locked_is_refused(version):
     with pytest.raises(ToolkitError, match=r"too old.*SKIP LOCKED.*Upgrade to"):
-        require_recent_server(is_mariadb, version)
+        require_recent_server(version)

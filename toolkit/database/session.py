@@ -1,20 +1,27 @@
 """The toolkit's own connections."""
 
 import math
+import re
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from typing import Any, Self, cast
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self, cast
+from urllib.parse import unquote
 
 import pymysql
-import sqlalchemy
+from pymysql.constants import CLIENT
 from pymysql.cursors import SSCursor
 
 from toolkit.config import DatabaseConfig
 from toolkit.config.credentials import password, verifying_context
+from toolkit.config.urls import ServerUrl, malformed_url, parse_url
 from toolkit.database.failures import PACKET_TOO_LARGE, QueryError, translate
 from toolkit.database.sql import Row, quote
 from toolkit.errors import ConfigError, ToolkitError
+
+if TYPE_CHECKING:
+    import sqlalchemy
 
 _SURELY_ACCEPTED_BYTES = 2**18
 _URL_FORM = "mysql://USER:PASSWORD@HOST/DATABASE"
@@ -38,10 +45,9 @@ _SESSION_SETTINGS = """
 class Session:
     """One connection, in autocommit and READ COMMITTED. It never reconnects: a lock would not survive it."""
 
-    def __init__(self, connection: sqlalchemy.Connection, address: str) -> None:
-        self.connection = connection
+    def __init__(self, driver: "pymysql.Connection[Any]", address: str) -> None:
+        self._driver = driver
         self._address = address
-        self._driver = cast("pymysql.Connection[Any]", connection.connection.driver_connection)
         # The poller's keep-alive thread shares the lock's session.
         self._turn = threading.RLock()
 
@@ -49,18 +55,38 @@ class Session:
     def is_open(self) -> bool:
         return bool(self._driver.open)
 
+    @cached_property
+    def server_version(self) -> str:
+        return str(self.value("SELECT VERSION()"))
+
     @property
     def is_mariadb(self) -> bool:
-        return bool(getattr(self.connection.dialect, "is_mariadb", False))
+        return "MariaDB" in self.server_version
+
+    @cached_property
+    def connection(self) -> "sqlalchemy.Connection":
+        """This same connection, for code that is written against SQLAlchemy."""
+        # Imported here because it is slow, and most commands never need it.
+        import sqlalchemy
+
+        return sqlalchemy.create_engine(
+            "mysql+pymysql://",
+            creator=lambda: self._driver,
+            poolclass=sqlalchemy.StaticPool,
+            isolation_level="AUTOCOMMIT",
+            # It rolls back on connecting, which would end a snapshot that is open.
+            skip_autocommit_rollback=True,
+        ).connect()
 
     @contextmanager
     def translated_errors(self) -> Iterator[None]:
         try:
             yield
-        except pymysql.MySQLError as error:
-            raise translate(error, self._address) from None
-        except sqlalchemy.exc.DBAPIError as error:
-            raise translate(cast(pymysql.MySQLError, error.orig), self._address) from None
+        except Exception as error:
+            # SQLAlchemy wraps the driver's error.
+            if isinstance(cause := getattr(error, "orig", error), pymysql.MySQLError):
+                raise translate(cause, self._address) from None
+            raise
 
     def rows(self, sql: str, parameters: Any = None) -> Sequence[Row]:
         if (
@@ -115,9 +141,8 @@ class Session:
 
     def close(self) -> None:
         with self._turn:
-            # Closing normally would first roll back, which hangs on a connection that was cut off.
-            self.connection.invalidate()
-            self.connection.close()
+            if self.is_open:
+                self._driver.close()
 
     def __enter__(self) -> Self:
         return self
@@ -130,34 +155,37 @@ class Database:
     def __init__(self, config: DatabaseConfig) -> None:
         self._config = config
         self._url = _parse_url(config.url)
-        self.name = str(self._url.database)
-        self.address = f"{self._url.host or 'localhost'}:{self._url.port or 3306}"
+        self.name = unquote(self._url.path[1:])
+        self._socket = self._url.options.get("unix_socket")
+        self.address = self._socket or f"{self._url.host or 'localhost'}:{self._url.port or 3306}"
 
     def connect(self, timeout: float | None = None) -> Session:
         """`timeout` bounds the wait for each reply, in place of the configured one."""
         seconds = math.ceil(timeout or self._config.timeout)
-        options: dict[str, Any] = {
-            # PyMySQL would send a str password as latin1.
-            "password": password(self._config, self._url.password).encode(),
-            "charset": "utf8mb4",
-            "connect_timeout": min(seconds, 10),
-            "read_timeout": seconds,
-            "write_timeout": seconds,
-            "init_command": _SESSION_SETTINGS,
-        }
-        if self._config.tls or self._config.ca_file:
-            options["ssl"] = verifying_context(self._config)
-        engine = sqlalchemy.create_engine(
-            self._url, connect_args=options, poolclass=sqlalchemy.NullPool, isolation_level="AUTOCOMMIT"
-        )
+        config, url = self._config, self._url
         try:
-            session = Session(engine.connect(), self.address)
-        except sqlalchemy.exc.DBAPIError as error:
-            raise translate(cast(pymysql.MySQLError, error.orig), self.address) from None
-        except TypeError as error:
-            raise ConfigError(f"database.url has an option that PyMySQL does not know: {error}.") from None
+            driver = pymysql.connect(
+                host=url.host,
+                port=url.port or 0,
+                unix_socket=self._socket,
+                user=url.user,
+                # PyMySQL would send a str password as latin1.
+                password=password(config, url.password).encode(),
+                database=self.name,
+                charset="utf8mb4",
+                ssl=verifying_context(config) if config.tls or config.ca_file else None,
+                connect_timeout=min(seconds, 10),
+                read_timeout=seconds,
+                write_timeout=seconds,
+                init_command=_SESSION_SETTINGS,
+                autocommit=True,
+                client_flag=CLIENT.FOUND_ROWS,
+            )
+        except pymysql.MySQLError as error:
+            raise translate(error, self.address) from None
+        session = Session(driver, self.address)
         try:
-            require_recent_server(session.is_mariadb, engine.dialect.server_version_info or ())
+            require_recent_server(session.server_version)
             session.execute("SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED")
         except ToolkitError:
             session.close()
@@ -165,27 +193,26 @@ class Database:
         return session
 
 
-def require_recent_server(is_mariadb: bool, version: tuple[int | str, ...]) -> None:
-    product = "MariaDB" if is_mariadb else "MySQL"
+def require_recent_server(reported: str) -> None:
+    product = "MariaDB" if "MariaDB" in reported else "MySQL"
+    # MariaDB may start with a false 5.5.5, for old replicas.
+    version = tuple(map(int, re.findall(r"\d+", reported.removeprefix("5.5.5-"))[:3]))
     if version < (oldest := _OLDEST[product]):
-        found, needed = (".".join(map(str, parts)) for parts in (version[:3], oldest))
+        found, needed = (".".join(map(str, parts)) for parts in (version, oldest))
         raise ToolkitError(
             f"{product} {found} is too old: the toolkit needs SKIP LOCKED, among other things. "
             f"Upgrade to {needed} or later."
         )
 
 
-def _parse_url(text: str) -> sqlalchemy.URL:
+def _parse_url(text: str) -> ServerUrl:
     if not text:
         raise ConfigError(f"Set database.url in the config, or TOOLKIT_DATABASE_URL, to {_URL_FORM}.")
-    # The URL is never echoed: a malformed one may hold the password anywhere.
-    malformed = ConfigError(
-        f"database.url must look like {_URL_FORM}, with any @ : / # ? % in the password percent-encoded."
-    )
-    try:
-        url = sqlalchemy.make_url(text.strip())
-    except (sqlalchemy.exc.ArgumentError, ValueError):
-        raise malformed from None
-    if url.get_backend_name() not in ("mysql", "mariadb") or not url.database or text.count("@") > 1:
-        raise malformed
-    return url.set(drivername="mysql+pymysql")
+    if not (url := parse_url(text, ("mysql", "mariadb"))) or not url.path[1:]:
+        raise malformed_url("database.url", _URL_FORM)
+    # Applications' URLs often name a charset. It does not change what is read.
+    if url.options.keys() - {"unix_socket", "charset"}:
+        raise ConfigError(
+            "database.url takes no option but unix_socket. For TLS, set database.tls or database.ca_file."
+        )
+    return url

@@ -5,10 +5,9 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import cached_property
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import msgspec
-import sqlalchemy
 
 from toolkit.config import Config
 from toolkit.database.failures import QueryError
@@ -25,6 +24,9 @@ from toolkit.documents.tree import Node
 from toolkit.documents.values import Document, encode_json
 from toolkit.errors import BrokenEntity, ConfigError, Outage, describe
 
+if TYPE_CHECKING:
+    import sqlalchemy
+
 _FIRST_BATCH_IDS = 32
 _BATCH_BYTES = 4 * 2**20
 
@@ -34,7 +36,7 @@ BuildMany = Callable[[Session, Sequence[Id]], Mapping[Id, Document]]
 class Builder(Protocol):
     """What an entity's `builder` factory returns."""
 
-    def build(self, connection: sqlalchemy.Connection, ids: Sequence[Id]) -> Mapping[Id, Document]:
+    def build(self, connection: "sqlalchemy.Connection", ids: Sequence[Id]) -> Mapping[Id, Document]:
         """The documents for these ids, read on `connection`. An id left out is deleted from the index."""
 
 
@@ -89,8 +91,8 @@ class Entity:
     def spellings(self, session: Session, ids: Collection[Id], where: str | None = None) -> dict[Id, Id]:
         """For each id that has a row, the key as that row spells it."""
         select = [selected_key(self.key)]
-        asked, rows = look_up(session, self.root.table, (self.key,), ids, select, where)
-        return {given: row[0] for given, row in zip(asked, rows, strict=True)}
+        asked, result = look_up(session, self.root.table, (self.key,), ids, select, where)
+        return dict(zip(asked, result[0], strict=True))
 
     def new_builder(self) -> BuildMany:
         """A fresh one for each snapshot, so that no cache in a user's builder outlives what it read."""
@@ -128,15 +130,15 @@ class Entity:
         lower = None if first is None else f"{key.sql} >= {key.key_literal(first)}"
         upper = None if last is None else f"{key.sql} <= {key.key_literal(last)}"
         fetch = select_packed if key.is_whole_number else select_plain
-        while rows := fetch(
+        while ids := fetch(
             session,
             [selected_key(key)],
             f"(SELECT {key.sql} FROM {self.root.table.sql} "
             f"WHERE {all_of([lower, upper, self.root.where_sql])} ORDER BY {key.sql} LIMIT {size}) AS page",
             f" ORDER BY {key.sql}",
-        ):
-            yield [row[0] for row in rows]
-            lower = f"{key.sql} > {key.key_literal(rows[-1][0])}"
+        )[0]:
+            yield list(ids)
+            lower = f"{key.sql} > {key.key_literal(ids[-1])}"
 
     def build(self, session: Session, ids: Collection[Id]) -> Built:
         """Call inside a snapshot. A document that cannot be built fails alone."""

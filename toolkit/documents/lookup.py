@@ -5,10 +5,13 @@ from typing import Any
 
 from toolkit.database.sql import Queryable, Row, all_of, literal, row_of
 from toolkit.database.tables import Column, KeyValue, Kind, Table
-from toolkit.documents.packing import Selected, select_packed
+from toolkit.documents.packing import Columns, Selected, select_packed
 from toolkit.documents.values import encode_json
 
-Fetch = Callable[[Queryable, Sequence[Selected], str, str], Sequence[Row]]
+# For a longer NOT IN the servers stop skipping the gaps, and would read all the rows of keys not asked for.
+_MOST_GAPS = 1000
+
+Fetch = Callable[[Queryable, Sequence[Selected], str, str], Columns]
 Key = Any
 """A KeyValue, or a tuple of them where a join has several columns."""
 
@@ -32,20 +35,19 @@ def look_up(
     where: str | None = None,
     order_by: Sequence[str] = (),
     fetch: Fetch = select_packed,
-) -> tuple[list[Key], Sequence[Row]]:
-    """The rows, and in a parallel list the key that each one answers. NULL matches nothing."""
+) -> tuple[Sequence[Key], Columns]:
+    """The key that each row answers, and the rows' columns. NULL matches nothing."""
     composite = len(columns) > 1
     wanted = [key for key in keys if (None not in key if composite else key is not None)]
     if not wanted:
-        return [], []
+        return (), [()] * len(select)
     ordering = f" ORDER BY {', '.join(order_by)}" if order_by else ""
     if not composite and columns[0].kind is Kind.INTEGER and isinstance(wanted[0], int):
         key = selected_key(columns[0])
         selected = list(select) if key in select else [*select, key]
-        matching = f"{columns[0].sql} IN {row_of(map(str, wanted))}"
-        rows = fetch(connection, selected, f"{table.sql} WHERE {all_of([matching, where])}", ordering)
-        position = selected.index(key)
-        return [row[position] for row in rows], rows
+        source = f"{table.sql} WHERE {all_of([_is_among(columns[0], wanted), where])}"
+        result = fetch(connection, selected, source, ordering)
+        return result[selected.index(key)], result
     # Only the server knows whether 'us' equals 'US ' here, so it reports which key each row matched.
     listed = encode_json([key if composite else (key,) for key in wanted]).decode()
     first = wanted[0] if composite else wanted[:1]
@@ -60,8 +62,18 @@ def look_up(
         f"JSON_TABLE({literal(listed)}, '$[*]' COLUMNS (reindex_number FOR ORDINALITY, {parts})) "
         f"AS reindex_wanted JOIN {table.sql} ON {all_of([matching, where])}"
     )
-    rows = fetch(connection, [*select, Selected("reindex_number", True, False)], source, ordering)
-    return [wanted[row[-1] - 1] for row in rows], rows
+    result = fetch(connection, [*select, Selected("reindex_number", True, False)], source, ordering)
+    return [wanted[number - 1] for number in result[-1]], result
+
+
+def _is_among(column: Column, keys: Collection[int]) -> str:
+    """Keys that lie close together are asked for as a range, which costs the server half as much as a list."""
+    first, last = min(keys), max(keys)
+    if last - first + 1 - len(keys) > min(len(keys) // 3, _MOST_GAPS):
+        return f"{column.sql} IN {row_of(map(str, keys))}"
+    gaps = set(range(first, last + 1)).difference(keys)
+    skipping = f"{column.sql} NOT IN {row_of(map(str, gaps))}" if gaps else None
+    return all_of([f"{column.sql} >= {first}", f"{column.sql} <= {last}", skipping])
 
 
 def _carrier_type(column: Column, example: KeyValue) -> str:

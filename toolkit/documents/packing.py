@@ -8,11 +8,14 @@ import secrets
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from toolkit.database.sql import Queryable, Row
+from toolkit.database.sql import Queryable
 
 _SEPARATOR = "\x1f"
 # Random, so that no stored text equals them.
 _NULL, _END = ("\x1e" + secrets.token_urlsafe(8) for _ in range(2))
+
+Columns = Sequence[Sequence[Any]]
+"""A result as one sequence of values for each thing selected."""
 
 
 class Selected(NamedTuple):
@@ -23,16 +26,13 @@ class Selected(NamedTuple):
     nullable: bool = True
 
 
-def select_plain(
-    connection: Queryable, select: Sequence[Selected], source: str, ordering: str
-) -> Sequence[Row]:
-    return connection.rows(f"SELECT {', '.join(each.sql for each in select)} FROM {source}{ordering}")
+def select_plain(connection: Queryable, select: Sequence[Selected], source: str, ordering: str) -> Columns:
+    rows = connection.rows(f"SELECT {', '.join(each.sql for each in select)} FROM {source}{ordering}")
+    return list(zip(*rows, strict=True)) or [()] * len(select)
 
 
-def select_packed(
-    connection: Queryable, select: Sequence[Selected], source: str, ordering: str
-) -> Sequence[Row]:
-    """The same rows as select_plain, which takes over if a value holds the separator or the result was cut."""
+def select_packed(connection: Queryable, select: Sequence[Selected], source: str, ordering: str) -> Columns:
+    """The same as select_plain, which takes over if a value holds the separator or the result was cut."""
     parts = ", ".join(map(_part, select))
     # With the marker at each row's end, stray separators cannot make up for a cut or a dropped value.
     row = f"CONCAT_WS('{_SEPARATOR}', {parts}, '{_END}')"
@@ -40,11 +40,11 @@ def select_packed(
         f"SELECT COUNT(*), GROUP_CONCAT({row}{ordering} SEPARATOR '{_SEPARATOR}') FROM {source}"
     )
     if not count:
-        return []
+        return [()] * len(select)
     values, width = (packed or "").split(_SEPARATOR), len(select) + 1
     if len(values) != count * width or values[width - 1 :: width].count(_END) != count:
         return select_plain(connection, select, source, ordering)
-    return list(zip(*(_column(each, values[place::width]) for place, each in enumerate(select)), strict=True))
+    return [_column(each, values[place::width]) for place, each in enumerate(select)]
 
 
 def _part(selected: Selected) -> str:

@@ -5,10 +5,10 @@ import json
 import logging
 from collections.abc import Mapping
 from typing import Any
-from urllib.parse import unquote, urlsplit
 
 from toolkit.config import SearchConfig
 from toolkit.config.credentials import password, verifying_context
+from toolkit.config.urls import malformed_url, parse_url
 from toolkit.errors import ConfigError, Outage, ToolkitError
 
 _BUSY_STATUSES = (429, 502, 503, 504)
@@ -61,7 +61,7 @@ class SearchClient:
         urls = config.url.split(",") if isinstance(config.url, str) else config.url
         if not any(urls):
             raise ConfigError(f"Set search.url in the config, or TOOLKIT_SEARCH_URL, to {_URL_FORM}.")
-        hosts = [_host(url.strip(), config) for url in urls]
+        hosts = [_host(url, config) for url in urls]
         self.address = ", ".join(f"{host['host']}:{host['port']}" for host in hosts)
         self._exceptions = opensearchpy.exceptions
         serializer: Any = _Unparsed()
@@ -135,32 +135,19 @@ class SearchClient:
         return SearchRefusal(status, error_type, reason)
 
 
-def _host(url: str, config: SearchConfig) -> dict[str, Any]:
-    # The URL is never echoed: a malformed one may hold the password anywhere.
-    malformed = ConfigError(
-        f"search.url must look like {_URL_FORM}, with any @ : / # ? % , in the password percent-encoded."
-    )
-    try:
-        parts = urlsplit(url)
-        port = parts.port
-    except ValueError:
-        raise malformed from None
-    if (
-        parts.scheme not in ("http", "https")
-        or not parts.hostname
-        or url.count("@") != parts.netloc.count("@")
-    ):
-        raise malformed
-    secure = parts.scheme == "https"
+def _host(text: str, config: SearchConfig) -> dict[str, Any]:
+    if not (url := parse_url(text, ("http", "https"))) or not url.host:
+        raise malformed_url("search.url", _URL_FORM)
+    secure = url.scheme == "https"
     host: dict[str, Any] = {
-        "host": parts.hostname,
-        "port": port or (443 if secure else 80),
-        "url_prefix": parts.path.rstrip("/"),
+        "host": url.host,
+        "port": url.port or (443 if secure else 80),
+        "url_prefix": url.path.rstrip("/"),
     }
     if secure:
         host |= {"use_ssl": True, "ssl_context": verifying_context(config)}
-    if parts.username:
-        login = f"{unquote(parts.username)}:{password(config, unquote(parts.password or ''))}"
+    if url.user:
+        login = f"{url.user}:{password(config, url.password)}"
         # The client's own header would be latin1, which the engine reads as UTF-8.
         host["headers"] = {"authorization": "Basic " + base64.b64encode(login.encode()).decode()}
     return host
