@@ -9,15 +9,19 @@ from tests.support.shop import SHOP_CONFIG, add_products
 from toolkit.poller.loop import Poller, PollOptions
 from toolkit.poller.stopping import Interrupted
 
+DOCUMENT_BYTES = 4000
+
 
 def test_ten_times_the_rows_against_a_slow_engine_take_no_more_memory(shop, monkeypatch):
-    monkeypatch.setattr("toolkit.operations.backfill.BATCH_IDS", 200)
+    monkeypatch.setattr("toolkit.operations.backfill.BATCH_IDS", 50)
     link = shop.link_search()
     shop.configure(SHOP_CONFIG)
-    link.delay(0.01)
+    link.delay(0.03)
+    shop.sql("ALTER TABLE products MODIFY name TEXT")
 
     def peak_after_adding(count, first_id):
         add_products(shop, count, first_id=first_id)
+        shop.sql(f"UPDATE products SET name = REPEAT('x ', {DOCUMENT_BYTES // 2})")
         tracemalloc.start()
         shop.backfill()
         _, peak = tracemalloc.get_traced_memory()
@@ -25,9 +29,10 @@ def test_ten_times_the_rows_against_a_slow_engine_take_no_more_memory(shop, monk
         return peak
 
     shop.backfill()
-    small, large = peak_after_adding(1000, 100), peak_after_adding(9000, 2000)
+    small, large = peak_after_adding(600, 100), peak_after_adding(5400, 2000)
 
-    assert large < small * 1.3
+    # Whether the copies of the few batches in flight coincide is chance, so the bound allows for all of them.
+    assert large - small < 20 * 50 * DOCUMENT_BYTES
 
 
 def test_5000_cycles_with_edits_and_lost_connections_leak_nothing(shop, monkeypatch, caplog):
