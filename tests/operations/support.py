@@ -3,12 +3,12 @@
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from urllib.parse import quote
 
 import urllib3
 
-from toolkit.operations.reconcile import reconcile
+from toolkit.operations.reconcile import Reconciliation, Scope, repair_together
 from toolkit.operations.status import read_status
 
 
@@ -31,10 +31,15 @@ def let_time_pass(project, seconds):
     )
 
 
-def reconciled(project, entity_type="product", **options):
+def reconciled(project, entity_type="product", *, scope=None, repair=False, **options):
     deployment = project.deployment()
     with deployment.database.connect() as session:
-        return reconcile(deployment, session, deployment.registry.entity(entity_type, session), **options)
+        entity = deployment.registry.entity(entity_type, session)
+        with closing(Reconciliation(deployment, session, entity, **{"max_lag": 60} | options)) as run:
+            run.compare(scope or Scope(), lambda documents: None)
+            if repair:
+                repair_together([run], force=False)
+            return run.report
 
 
 def findings(report):
@@ -45,7 +50,7 @@ def plant(project, index, document_id, source):
     """Store a document behind the toolkit's back. Bytes are sent as they are."""
     body = source if isinstance(source, bytes) else json.dumps(source).encode()
     url = f"{project.stack.search.url}/{project.index(index)}/_doc/{quote(str(document_id), safe='')}"
-    reply = urllib3.request("PUT", url, body=body, headers={"content-type": "application/json"})
+    reply = urllib3.request("PUT", url, body=body, headers={"content-type": "application/json"}, timeout=None)
     assert reply.status in (200, 201), reply.data
 
 

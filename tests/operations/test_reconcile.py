@@ -5,7 +5,7 @@ import os
 import pytest
 
 from tests.operations.support import findings, let_time_pass, park, plant, reconciled
-from tests.support.shop import SHOP_CONFIG, SHOP_SQL, add_products, with_product_setting
+from tests.support.shop import SHOP_SQL, add_products, with_product_setting
 from toolkit.errors import Outage
 from toolkit.operations.reconcile import Scope, report
 from toolkit.search import reading
@@ -104,7 +104,10 @@ def test_a_truncated_table_shows_every_orphan_and_stale_parent(shop):
     ("column", "before", "after"),
     [
         ("DECIMAL(36, 18)", "123456789012345678.123456789012345678", "123456789012345678.123456789012345679"),
+        ("BIGINT", 2**53 + 1, 2**53),
         ("BIGINT UNSIGNED", 2**64 - 1, 2**64 - 2),
+        ("BIT(64)", 2**64 - 1, 2**64 - 2),
+        ("BLOB", "X'00FF10'", "X'00FF11'"),
         ("JSON", "'[{\"on\": true}]'", "'[{\"on\": 1}]'"),
         ("JSON", "'{\"a\": null}'", "'{}'"),
     ],
@@ -151,6 +154,15 @@ def test_a_text_key_has_one_spelling_in_the_index_and_any_in_the_outbox(project)
 
     assert findings(result) == {"ABC": ("orphaned", "uncovered"), "x": ("stale", "in_flight")}
     assert sorted(project.documents("things")) == ["abc", "x"]
+
+
+def test_a_key_that_cannot_be_an_id_is_reported_and_stops_nothing(project):
+    things(project, "id VARCHAR(600) PRIMARY KEY, value INT", "('', 1), (REPEAT('x', 513), 1), ('fine', 1)")
+
+    result = reconciled(project, "thing", repair=True)
+
+    assert findings(result) == dict.fromkeys(["", "x" * 513], ("missing", "uncovered"))
+    assert set(result.failures.values()) == {"an id must be 1 to 512 bytes long"}
 
 
 def test_a_range_and_a_sample_look_at_part_of_each_side(sharded):
@@ -216,7 +228,6 @@ def test_a_scroll_that_is_lost_is_an_outage_and_not_the_end(sharded, monkeypatch
 
 def test_workers_find_what_one_process_finds(shop):
     add_products(shop, 1500)
-    shop.configure(SHOP_CONFIG)
 
     result = reconciled(shop, repair=True, workers=2)
 

@@ -6,12 +6,13 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import count
 from typing import Any
 
 from toolkit.backoff import backoff_seconds
 from toolkit.errors import ConfigError, Outage, ToolkitError
-from toolkit.search.client import SearchClient, error_reason
-from toolkit.search.indexes import Indexes, IndexState, write_alias
+from toolkit.search.client import SearchClient, SearchRefusal, error_reason
+from toolkit.search.indexes import Indexes, IndexState, page_size, write_alias
 
 log = logging.getLogger(__name__)
 
@@ -26,12 +27,13 @@ _OWN_TO_AN_INDEX = re.compile(
     r"|verified_before_close|routing\.allocation\.initial_recovery)\b"
 )
 _LONGEST_WAIT = 24 * 3600
-_SWAP_CHECKS = 6
+_COPIED_AT_ONCE = 1000
+_SWAP_CHECKS = 8
 
 
 @dataclass(frozen=True)
 class NewIndex:
-    state: IndexState
+    name: str
     serving_settings: dict[str, Any]
     aliases: dict[str, Any]
     """To be added by the swap. Until then, a reader of any of them would see a partial index."""
@@ -47,8 +49,7 @@ class Generations:
         self, name: str, body: dict[str, Any], definition: str, live: IndexState | None
     ) -> NewIndex:
         indexes = self._indexes
-        state = indexes.create(name, body | {"aliases": {}}, definition=definition)
-        from_template = {alias: rule for alias, rule in state.aliases.items() if alias != write_alias(name)}
+        from_template = indexes.create(name, body | {"aliases": {}}, definition=definition).reader_aliases
         if from_template:
             indexes.change_aliases(*({"remove": {"index": name, "alias": alias}} for alias in from_template))
         # Read back, because the cluster's templates have their say in both.
@@ -64,21 +65,25 @@ class Generations:
             # Replicas are an operator's choice, usually made on the running index.
             running = indexes.settings(live.name)
             serving |= {key: running.get(key) for key in _REPLICA_SETTINGS}
-        indexes.change_settings(name, _LOAD_SETTINGS)
+        try:
+            indexes.change_settings(name, _LOAD_SETTINGS)
+        except SearchRefusal as refusal:
+            # A cluster that spreads copies over zones allows no index without replicas.
+            log.warning("%s is filled with its usual settings, more slowly: %s", name, refusal.reason)
         additions = [path for path in _added_keys(body["mappings"], mapping) if not path.startswith("_meta")]
-        return NewIndex(state, serving, from_template | body.get("aliases", {}), additions)
+        return NewIndex(name, serving, from_template | body.get("aliases", {}), additions)
 
     def start_serving(self, new: NewIndex) -> None:
         """Restore its settings, and wait until the replicas that can be placed have been."""
-        self._indexes.change_settings(new.state.name, new.serving_settings)
-        self._client.request(
-            "GET",
-            f"/_cluster/health/{new.state.name}",
-            wait=_LONGEST_WAIT,
-            wait_for_status="yellow",
-            wait_for_no_initializing_shards="true",
-            timeout=f"{_LONGEST_WAIT}s",
-        )
+        self._indexes.change_settings(new.name, new.serving_settings)
+        # Asked again and again, because a load balancer would end one request that waited for them.
+        for looks in count(1):
+            health = self._client.request("GET", f"/_cluster/health/{new.name}")
+            if not health["initializing_shards"]:
+                break
+            time.sleep(backoff_seconds(looks, longest=2))
+        if health["status"] == "red":
+            raise Outage(f"A shard of {new.name} is on no node. Check the cluster's health.")
 
     def keep_copy(self, original: IndexState) -> str:
         """Copy a concrete index, which the swap will delete. Writers are not blocked meanwhile."""
@@ -86,18 +91,21 @@ class Generations:
         existing = self._indexes.find(name)
         if existing and existing.copy_of != original.name:
             raise ToolkitError(f"{name} is in the way of the copy of {original.name}. Delete or rename it.")
+        settings = self._indexes.settings(original.name)
         if existing is None:
-            settings = self._indexes.settings(original.name)
             portable = {key: value for key, value in settings.items() if not _OWN_TO_AN_INDEX.match(key)}
             body = {"settings": portable, "mappings": self._indexes.mapping(original.name)}
             self._indexes.create(name, body, copy_of=original.name)
         self._indexes.refresh(original.name)
         copying = {
-            "source": {"index": original.name},
-            "dest": {"index": name, "version_type": "external"},
+            "source": {"index": original.name, "size": page_size(settings, _COPIED_AT_ONCE)},
+            # The documents have been through the index's ingest pipeline once already.
+            "dest": {"index": write_alias(name), "version_type": "external", "pipeline": "_none"},
             "conflicts": "proceed",
         }
-        reply = self._client.request("POST", "/_reindex", copying, wait=_LONGEST_WAIT, refresh="true")
+        reply = self._client.request(
+            "POST", "/_reindex", copying, wait=_LONGEST_WAIT, refresh="true", require_alias="true"
+        )
         if reply["failures"] or reply["timed_out"]:
             reasons = (
                 error_reason(failure.get("cause") or failure.get("reason")) for failure in reply["failures"]
@@ -107,11 +115,8 @@ class Generations:
 
     def swap(self, read_name: str, live: IndexState | None, target: str, aliases: dict[str, Any]) -> None:
         """One call moves every alias of the live index, so that readers see one whole index or the other."""
-        moving = (
-            {name: rule for name, rule in live.aliases.items() if name != write_alias(live.name)}
-            if live
-            else {}
-        )
+        # Read again, because they may have changed during a long fill.
+        moving = self._indexes.require(live.name).reader_aliases if live else {}
         final: dict[str, Any] = {read_name: {}, **moving, **aliases}
         actions: list[dict[str, Any]] = [
             {"add": {"index": target, "alias": alias, **rule}} for alias, rule in final.items()
@@ -128,11 +133,11 @@ class Generations:
             log.warning("The swap was made, though its reply was lost.")
 
     def _comes_to_name(self, read_name: str, target: str) -> bool:
-        for failures in range(1, _SWAP_CHECKS):
+        for failures in range(1, _SWAP_CHECKS + 1):
+            time.sleep(backoff_seconds(failures, longest=1))
             with suppress(Outage):
                 if self._indexes.require(read_name).name == target:
                     return True
-            time.sleep(backoff_seconds(failures, longest=1))
         return False
 
 

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +10,7 @@ from toolkit.config import parse_duration
 from toolkit.errors import ConfigError, Outage
 from toolkit.search.client import SearchClient, SearchRefusal
 
-_STATE_FILTER = "*.aliases,*.mappings._meta,*.settings.index.gc_deletes,*.settings.index.uuid"
+_STATE_FILTER = "*.aliases,*.data_stream,*.mappings._meta,*.settings.index.gc_deletes,*.settings.index.uuid"
 
 
 def write_alias(index_name: str) -> str:
@@ -42,6 +42,10 @@ class IndexState:
     is_rolled_back_to: bool = False
     copy_of: str | None = None
 
+    @property
+    def reader_aliases(self) -> dict[str, dict[str, Any]]:
+        return {alias: rule for alias, rule in self.aliases.items() if alias != write_alias(self.name)}
+
 
 class Indexes:
     def __init__(self, client: SearchClient) -> None:
@@ -55,10 +59,14 @@ class Indexes:
             if refusal.error_type == "index_not_found_exception":
                 return None
             raise Outage(f"Cannot read the index {name}: {refusal.reason}. Check search.url.") from None
-        states = [_state(index_name, body) for index_name, body in reply.items()]
-        if len(states) > 1:
-            raise Outage(f"The alias {name} names {len(states)} indexes. Point it at exactly one.")
-        return states[0] if states else None
+        for body in reply.values():
+            if "data_stream" in body:
+                raise Outage(f"{name} is a data stream, whose documents cannot be replaced. Name an index.")
+            if body["aliases"].get(name, {}).keys() & {"index_routing", "search_routing"}:
+                raise Outage(f"The alias {name} reads only some shards. Remove its routing.")
+        if len(reply) > 1:
+            raise Outage(f"The alias {name} names {len(reply)} indexes. Point it at exactly one.")
+        return next((_state(index_name, body) for index_name, body in reply.items()), None)
 
     def require(self, name: str) -> IndexState:
         if (state := self.find(name)) is None:
@@ -67,33 +75,38 @@ class Indexes:
 
     def make_writable(self, state: IndexState) -> None:
         """Give it the write alias, and tombstones that outlive any request."""
+        wanted = self._client.config.gc_deletes
         try:
-            if state.gc_deletes < self._client.config.gc_deletes:
-                self.change_settings(state.name, {"index.gc_deletes": self._gc_deletes})
+            if state.gc_deletes < wanted:
+                self.change_settings(state.name, {"index.gc_deletes": f"{math.ceil(wanted)}s"})
             if write_alias(state.name) not in state.aliases:
                 self.change_aliases({"add": {"index": state.name, "alias": write_alias(state.name)}})
         except SearchRefusal as refusal:
             raise Outage(f"Cannot prepare the index {state.name} for writing: {refusal.reason}.") from None
 
     def generations(self, read_name: str) -> list[str]:
-        """Every `<read_name>_v<N>`, oldest first."""
-        reply = self._client.request("GET", f"/{read_name}_v*/_alias", expand_wildcards="all")
-        names = (name for name in reply if re.fullmatch(re.escape(read_name) + r"_v\d+", name))
-        return sorted(names, key=_generation_number)
+        """Every index named `<read_name>_v<N>`, oldest first."""
+        numbers = _generation_numbers(read_name, self._like_generations(read_name))
+        return sorted(numbers, key=numbers.__getitem__)
 
     def next_generation(self, read_name: str) -> str:
-        return f"{read_name}_v{max(map(_generation_number, self.generations(read_name)), default=0) + 1}"
+        found = self._like_generations(read_name)
+        # An index cannot take the name of an alias either.
+        taken = [*found, *(alias for body in found.values() for alias in body["aliases"])]
+        return f"{read_name}_v{max(_generation_numbers(read_name, taken).values(), default=0) + 1}"
 
     def create(self, name: str, body: dict[str, Any], **record: Any) -> IndexState:
         """`record` is kept in the mapping's _meta, where IndexState reads it."""
         mappings = body.get("mappings", {})
         mappings = mappings | {"_meta": mappings.get("_meta", {}) | {"toolkit": record}}
+        aliases = body.get("aliases", {}) | {write_alias(name): {}}
         try:
-            self._client.request("PUT", f"/{name}", body | {"mappings": mappings})
+            self._client.request("PUT", f"/{name}", body | {"mappings": mappings, "aliases": aliases})
         except SearchRefusal as refusal:
             raise ConfigError(f"Cannot create the index {name}: {refusal.reason}.") from None
-        self.make_writable(self.require(name))
-        return self.require(name)
+        state = self.require(name)
+        self.make_writable(state)
+        return state
 
     def record(self, state: IndexState, **record: Any) -> None:
         meta = state.meta | {"toolkit": state.meta.get("toolkit", {}) | record}
@@ -126,9 +139,13 @@ class Indexes:
     def delete(self, name: str) -> None:
         self._client.request("DELETE", f"/{name}", ignore_unavailable="true")
 
-    @property
-    def _gc_deletes(self) -> str:
-        return f"{math.ceil(self._client.config.gc_deletes)}s"
+    def _like_generations(self, read_name: str) -> dict[str, Any]:
+        return dict(self._client.request("GET", f"/{read_name}_v*/_alias", expand_wildcards="all"))
+
+
+def page_size(settings: dict[str, Any], wanted: int) -> int:
+    """An index with these settings refuses a scroll with larger pages."""
+    return min(wanted, int(settings.get("index.max_result_window", wanted)))
 
 
 def require_all_shards(reply: dict[str, Any]) -> dict[str, Any]:
@@ -141,8 +158,9 @@ def require_all_shards(reply: dict[str, Any]) -> dict[str, Any]:
     return reply
 
 
-def _generation_number(name: str) -> int:
-    return int(name.rpartition("_v")[2])
+def _generation_numbers(read_name: str, names: Iterable[str]) -> dict[str, int]:
+    pattern = re.compile(re.escape(read_name) + r"_v(\d+)")
+    return {name: int(match[1]) for name in names if (match := pattern.fullmatch(name))}
 
 
 def _state(name: str, body: dict[str, Any]) -> IndexState:
@@ -156,4 +174,4 @@ def _state(name: str, body: dict[str, Any]) -> IndexState:
     record = {
         key: value for key, value in meta.get("toolkit", {}).items() if key in IndexState.__annotations__
     }
-    return IndexState(name, body.get("aliases", {}), gc_deletes, meta, **record)
+    return IndexState(name, body["aliases"], gc_deletes, meta, **record)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
-from toolkit.errors import ConfigError
+from toolkit.errors import ConfigError, Outage
 from toolkit.search.client import SearchClient, SearchRefusal
 from toolkit.search.indexes import Indexes, require_all_shards
 
@@ -31,7 +31,9 @@ def search_text(client: SearchClient, alias: str, text: str, limit: int) -> Foun
     options = {"query": text, "default_operator": "and", "lenient": True}
     try:
         return _search(client, alias, {"query_string": options}, limit)
-    except SearchRefusal:
+    except SearchRefusal as refusal:
+        if refusal.error_type == "index_closed_exception":
+            raise Outage(f"The index behind {alias} is closed. Open it.") from None
         without_strays = " ".join(word for word in text.split() if any(map(str.isalnum, word)))
         words = {"simple_query_string": options | {"query": without_strays, "flags": "WHITESPACE"}}
     try:

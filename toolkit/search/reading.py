@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 import msgspec
 
 from toolkit.documents.ids import Id
-from toolkit.errors import ConfigError, Outage, ToolkitError
+from toolkit.errors import ConfigError, Outage, ToolkitError, Unverified
 from toolkit.search.client import SearchClient, SearchRefusal, error_reason
-from toolkit.search.indexes import Indexes, require_all_shards
+from toolkit.search.indexes import Indexes, page_size, require_all_shards
 
 _IDS_PER_PAGE = 5000
 _SCROLL_LIFE = "10m"
-_SCROLL_FILTER = "_scroll_id,_shards,timed_out,hits.total.value,hits.hits._id"
+_SCROLL_FILTER = "_scroll_id,_shards,timed_out,hits.total.value,hits.hits._id,hits.hits._routing"
 # Escaped backslashes and whole pairs are matched too, only so that they are passed over.
 _LONE_SURROGATE = re.compile(rb"(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..", re.IGNORECASE)
 
@@ -44,7 +44,10 @@ def fetch(client: SearchClient, index: str, ids: Sequence[Id]) -> list[Stored]:
     documents = _decode(reply).docs
     if len(documents) != len(ids):
         raise Outage(f"OpenSearch answered for only {len(documents)} of {len(ids)} documents.")
-    return [_stored(index, document) for document in documents]
+    # No document can have the empty id, and the engine answers it with an error.
+    return [
+        _stored(index, found) if each != "" else Stored() for each, found in zip(ids, documents, strict=True)
+    ]
 
 
 def _decode(reply: bytes) -> _Reply:
@@ -70,17 +73,19 @@ def _stored(index: str, document: _Found) -> Stored:
 
 def scan_ids(client: SearchClient, index: str, *, shuffled: bool = False) -> Generator[list[str], None, None]:
     """Every _id as of the last refresh. By scroll, the one way that is complete on both 2.19 and 3.x."""
-    window = int(Indexes(client).settings(index).get("index.max_result_window", _IDS_PER_PAGE))
+    settings = Indexes(client).settings(index)
     order: dict[str, Any] = (
         {"query": {"function_score": {"random_score": {}}}} if shuffled else {"sort": ["_doc"]}
     )
-    search = {"size": min(_IDS_PER_PAGE, window), "_source": False, **order}
+    search = {"size": page_size(settings, _IDS_PER_PAGE), "_source": False, **order}
     reply = client.request(
         "POST", f"/{index}/_search", search, scroll=_SCROLL_LIFE, filter_path=_SCROLL_FILTER
     )
     left = reply["hits"]["total"]["value"]
     try:
         while hits := require_all_shards(reply)["hits"].get("hits"):
+            if settings["index.number_of_shards"] != "1":
+                _refuse_routed(index, hits)
             yield [hit["_id"] for hit in hits]
             left -= len(hits)
             resume = {"scroll": _SCROLL_LIFE, "scroll_id": reply["_scroll_id"]}
@@ -92,3 +97,13 @@ def scan_ids(client: SearchClient, index: str, *, shuffled: bool = False) -> Gen
             client.request("DELETE", "/_search/scroll", {"scroll_id": reply.get("_scroll_id")})
     if left:
         raise Outage(f"The scan of {index} ended {left:,} documents short. Run this again.")
+
+
+def _refuse_routed(index: str, hits: list[dict[str, str]]) -> None:
+    """Search shows such a document, but a read, write or delete by its id alone may go to another shard."""
+    for hit in hits:
+        if "_routing" in hit:
+            raise Unverified(
+                f"{index} holds documents that were written with a routing value, such as {hit['_id']!r:.100}. "
+                "They cannot be compared or replaced. Run `toolkit rebuild`."
+            )

@@ -28,16 +28,21 @@ def command(
 ) -> None:
     """Fill a new index under live writes, then swap the alias."""
     from toolkit.cli.logs import start_logging
-    from toolkit.operations.rebuild import rebuilder
+    from toolkit.operations.rebuild import previous_index, rebuilder
 
     if rollback + abandon + drop_old > 1:
         raise ConfigError("Choose one of --rollback, --abandon and --drop-old.")
     start_logging()
     deployment = open_deployment(config)
+    names = deployment.config.entity_names(entity)
+    if rollback:
+        # All or none: after a partial one, running this again would take some forward.
+        for name in names:
+            previous_index(deployment.indexes, deployment.indexes.require(deployment.config.read_alias(name)))
     results: dict[str, Any] = {}
     has_failures = False
-    for name in deployment.config.entity_names(entity):
-        failures = {}
+    for name in names:
+        report = None
         with rebuilder(deployment, name) as work:
             if abandon:
                 results[name] = {"abandoned": (given_up := work.abandon())}
@@ -49,15 +54,15 @@ def command(
                 with progress_bar(name, work.count) as advance:
                     run = work.roll_back if rollback else work.rebuild
                     results[name] = report = run(force=force, workers=workers, advance=advance)
-                failures = report.failures
                 summary = (
                     f"{report.alias} is now {report.index}, with {counted(report.documents, 'document')}, "
                     f"after {report.seconds:.1f}s."
                 ) + (f" {report.previous} is kept for --rollback." if report.previous else "")
-        has_failures |= bool(failures)
+        has_failures |= bool(report and report.failed)
         if not as_json:
             say(f"{name}: {summary}")
-            print_failures(failures, len(failures))
+            if report:
+                print_failures(report.failures, report.failed)
     if as_json:
         print_json({"entities": results})
     if has_failures:

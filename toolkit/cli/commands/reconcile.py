@@ -58,8 +58,10 @@ def command(
     reports = {name: run.report for name, run in runs.items()}
     if as_json:
         print_json({"entities": reports})
+    elif repair:
+        _render_repairs(reports)
     else:
-        _render_repairs(reports) if repair else _advise(list(reports.values()))
+        _advise(list(reports.values()))
     if not all(report.is_ok for report in reports.values()):
         raise typer.Exit(1)
 
@@ -75,9 +77,8 @@ def _render_comparison(name: str, report: "ReconcileReport") -> None:
         f"{report.in_flight:,} in flight{overdue}, {report.dead_lettered:,} dead-lettered, "
         f"{report.uncovered:,} uncovered."
     )
-    shown = sorted(report.findings, key=lambda finding: _WORST_FIRST.index(finding.coverage))[
-        :_FINDINGS_SHOWN
-    ]
+    worst_first = sorted(report.findings, key=lambda finding: _WORST_FIRST.index(finding.coverage))
+    shown = worst_first[:_FINDINGS_SHOWN]
     print_table(
         ["id", "kind", "coverage", "fields"],
         (

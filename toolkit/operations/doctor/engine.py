@@ -14,16 +14,19 @@ from toolkit.search.indexes import write_alias
 _OLDEST_TESTED = (2, 19)
 _DRIFTS_NAMED = 10
 _ALWAYS_SHOWN = ("analyzer", "normalizer")
+_PIPELINE_SETTINGS = ("index.default_pipeline", "index.final_pipeline")
 
 
 def version(deployment: Deployment) -> Check:
     try:
-        about = deployment.search.request("GET", "/").get("version", {})
+        about = deployment.search.request("GET", "/")
     except SearchRefusal as refusal:
         return Check("search", "problem", str(refusal), "Check search.url.")
-    if about.get("distribution") != "opensearch":
+    if "OpenSearch" not in about.get("tagline", ""):
         return Check("search", "problem", "The server is not OpenSearch.", "Check search.url.")
-    number = about["number"].partition("-")[0]
+    if "distribution" not in about["version"]:
+        return Check("search", "ok", "OpenSearch, which hides its version to pass for Elasticsearch.")
+    number = about["version"]["number"].partition("-")[0]
     if tuple(map(int, number.split("."))) < _OLDEST_TESTED:
         return Check("search", "warning", f"OpenSearch {number} is untested.", "Upgrade to 2.19 or later.")
     return Check("search", "ok", f"OpenSearch {number}.")
@@ -48,6 +51,11 @@ def index(deployment: Deployment, entity_type: str, entity: Entity | None) -> It
             f"{format_duration(wanted)}, so a late write could bring a deleted document back."
         )
         yield Check(name, "problem", detail, "toolkit init")
+    settings = indexes.settings(state.name)
+    for key in _PIPELINE_SETTINGS:
+        if settings.get(key, "_none") != "_none":
+            detail = f"{state.name} has an {key}. Whatever that changes or drops, reconcile reports as drift."
+            yield Check(name, "warning", detail, "Do its work in a `transform`, and clear the setting.")
     if entity is None:
         return
     if entity.definition in state.replaces:

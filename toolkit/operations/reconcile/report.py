@@ -1,6 +1,7 @@
 """What a comparison of one entity found."""
 
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Literal
 
 from toolkit.documents.ids import Id
@@ -59,3 +60,7 @@ class ReconcileReport:
         self.is_ok &= finding.coverage == "in_flight" and not is_overdue
         if getattr(self, finding.coverage) <= FINDINGS_KEPT:
             self.findings.append(finding)
+
+    def add_unrepaired(self, reasons: dict[Id, str]) -> None:
+        self.unrepaired += len(reasons)
+        self.failures.update(islice(reasons.items(), FINDINGS_KEPT - len(self.failures)))

@@ -1,5 +1,6 @@
 """Compare one entity in both directions, then perhaps repair it."""
 
+import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -15,38 +16,15 @@ from toolkit.operations.reconcile.compare import Compared, Suspects, compare_bat
 from toolkit.operations.reconcile.confirm import Confirmed, confirm
 from toolkit.operations.reconcile.coverage import Cover
 from toolkit.operations.reconcile.ledger import Ledger
-from toolkit.operations.reconcile.report import FINDINGS_KEPT, Finding, ReconcileReport
-from toolkit.operations.reconcile.scope import EVERYTHING, Scope
+from toolkit.operations.reconcile.report import Finding, ReconcileReport
+from toolkit.operations.reconcile.scope import Scope
 from toolkit.operations.workers import run_job
 from toolkit.sync import BATCH_IDS
-
-DEFAULT_MAX_LAG = 60
 
 # The outbox's backlog is read once for this many.
 _SUSPECTS_PER_SNAPSHOT = 30_000
 _MASS_DELETION_DOCUMENTS = 100
 _MASS_DELETION_SHARE = 0.1
-
-
-def reconcile(
-    deployment: Deployment,
-    session: Session,
-    entity: Entity,
-    *,
-    only_index: str | None = None,
-    scope: Scope = EVERYTHING,
-    repair: bool = False,
-    force: bool = False,
-    max_lag: float = DEFAULT_MAX_LAG,
-    workers: int = 1,
-    advance: Callable[[int], None] = lambda documents: None,
-) -> ReconcileReport:
-    """`only_index` is compared and repaired in place of the live index. `force` allows a mass deletion."""
-    with closing(Reconciliation(deployment, session, entity, only_index, max_lag, workers)) as run:
-        run.compare(scope, advance)
-        if repair:
-            repair_together([run], force=force)
-        return run.report
 
 
 def is_mass_deletion(lost: int, out_of: int) -> bool:
@@ -65,13 +43,16 @@ def repair_together(runs: Sequence["Reconciliation"], *, force: bool) -> None:
 
 
 class Reconciliation:
+    """`only_index` is compared and repaired in place of the live index."""
+
     def __init__(
         self,
         deployment: Deployment,
         session: Session,
         entity: Entity,
+        *,
         only_index: str | None = None,
-        max_lag: float = DEFAULT_MAX_LAG,
+        max_lag: float = math.inf,
         workers: int = 1,
     ) -> None:
         self._deployment = deployment
@@ -114,7 +95,8 @@ class Reconciliation:
             f"deleted. Check that {self._deployment.database.name} is the right database, then add --force."
         )
 
-    def repair(self) -> None:
+    def repair(self, on_failures: Callable[[dict[Id, str]], None] = lambda failures: None) -> None:
+        """`on_failures` is told of every document that stays wrong. The report keeps only the first."""
         report = self.report
         write = partial(sync_batches, only_index=self._only_index)
         with self._timed():
@@ -127,9 +109,8 @@ class Reconciliation:
                     left |= outcome.failed
                 left |= self._still_differing([each for each in page if each not in left])
                 report.repaired += len(page) - len(left)
-                report.unrepaired += len(left)
-                if len(report.failures) < FINDINGS_KEPT:
-                    report.failures |= dict(list(left.items())[:FINDINGS_KEPT])
+                report.add_unrepaired(left)
+                on_failures(left)
             if report.repaired:
                 self._deployment.indexes.refresh(self._index)
         report.is_ok = not report.unrepaired
@@ -142,14 +123,16 @@ class Reconciliation:
         return run_job(job, self._deployment, self._session, self._entity, batches, workers)
 
     def _suspected_orphans(self, scope: Scope) -> Ledger:
-        deployment, entity, index = self._deployment, self._entity, self._index
-        deployment.indexes.refresh(index)
-        size = deployment.indexes.count(index)
+        deployment, entity = self._deployment, self._entity
+        # Not by the read alias, whose filter could hide some.
+        scanned = self.report.index
+        deployment.indexes.refresh(scanned)
+        size = deployment.indexes.count(scanned)
         self._indexed = min(size, scope.sample or size)
         orphans = Ledger(entity)
         with deployment.database.connect() as session:
-            for ids in scope.index_ids(deployment.search, index, size, session, entity):
-                orphans.add(suspected_orphans(deployment, session, entity, ids, index))
+            for ids in scope.index_ids(deployment.search, scanned, size, session, entity):
+                orphans.add(suspected_orphans(deployment, session, entity, ids, self._index))
         return orphans
 
     def _confirm(self, suspects: Suspects) -> Iterator[Confirmed]:
@@ -162,9 +145,9 @@ class Reconciliation:
         for compared in self._first_look(chunked(written, BATCH_IDS), 1):
             suspects |= compared.suspects
         return {
-            found.id: f"still {found.difference.kind} after it was written: {', '.join(found.difference.fields)}"
-            for found in self._confirm(suspects)
-            if found.cover < Cover.IN_FLIGHT
+            each: f"still {kind} after it was written: {', '.join(fields)}".removesuffix(": ")
+            for each, (kind, fields, _), cover in self._confirm(suspects)
+            if cover < Cover.IN_FLIGHT
         }
 
     @contextmanager

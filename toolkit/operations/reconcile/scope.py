@@ -32,7 +32,7 @@ class Scope:
         """From what a person typed. A range that is back to front would pass for a clean one."""
         low, high = (None if bound is None else entity.parse_id(bound) for bound in (first, last))
         scope = cls(low, high, sample)
-        if scope.first is not None and not scope._within(session, entity, [str(scope.first)]):
+        if low is not None and not scope._within(session, entity, [str(low)]):
             raise ConfigError(f"The range is empty: {first!r} comes after {last!r}.")
         return scope
 
@@ -52,8 +52,7 @@ class Scope:
     ) -> Iterator[Sequence[Id]]:
         """Ids that an index of `size` documents may hold."""
         first, last = self.first, self.last
-        is_whole = self.sample is None
-        if is_whole and isinstance(first, int) and isinstance(last, int) and last - first < size:
+        if self.sample is None and isinstance(first, int) and isinstance(last, int) and last - first < size:
             # Asking for each number of a short range is quicker than a scan.
             yield from chunked(range(first, last + 1), BATCH_IDS)
             return
@@ -82,9 +81,6 @@ class Scope:
         return [
             f"{subject} {test} {entity.key.key_literal(bound)}" for test, bound in bounds if bound is not None
         ]
-
-
-EVERYTHING = Scope()
 
 
 def document_id(entity: Entity, text: str) -> Id:
