@@ -49,7 +49,7 @@ def test_the_gaps_in_the_present_enqueue_calls_are_real_and_reconcile_mends_them
         "publication": 1,
         "provenience": 1,
     }
-    project.run("reconcile", "--repair", expect=None)
+    project.run("reconcile", "--repair")
     project.drain()
     assert catalogue.drift() == {}
 

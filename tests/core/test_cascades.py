@@ -1,10 +1,15 @@
 """From a changed row of any table to its documents."""
 
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import pymysql
 import pytest
 
-from tests.support.shop import add_products
+from tests.support.shop import SHOP_CONFIG, add_products
 from tests.support.waiting import wait_until
 from toolkit import Outbox
+from toolkit.outbox.lock import is_taken, poller_lock_name
 
 
 def children(project):
@@ -44,6 +49,32 @@ def test_a_lazy_delete_resolves_through_the_links_that_survive(shop):
     assert shop.document("products", 1)["brand"] is None
 
 
+def test_a_product_that_moves_in_between_a_pre_capture_and_its_delete_ends_right(shop):
+    shop.backfill()
+    outbox, deleter, mover = Outbox.from_config(shop.config_path), shop.connect(), shop.connect()
+
+    def move():
+        # A move that is made to wait loses, to the foreign key or to a deadlock.
+        with suppress(pymysql.IntegrityError, pymysql.OperationalError):
+            shop.sql("UPDATE products SET brand_id = 1 WHERE id = 4", on=mover)
+            outbox.enqueue(mover, [4], "product")
+        mover.commit()
+
+    outbox.enqueue_cascade(deleter, "countries", 1, "delete")
+    with ThreadPoolExecutor() as pool:
+        moving = pool.submit(move)
+        lock_waits = "SHOW GLOBAL STATUS LIKE 'Innodb_row_lock_current_waits'"
+        wait_until(lambda: moving.done() or int(shop.sql(lock_waits)[0][1]))
+        shop.drain()
+        shop.sql("DELETE FROM countries WHERE id = 1", on=deleter)
+        deleter.commit()
+        moving.result()
+    shop.drain()
+
+    assert shop.document("products", 4)["brand"] is None
+    shop.assert_in_step()
+
+
 def test_a_crash_during_expansion_leaves_no_child_and_expands_again(shop):
     ids = add_products(shop, 21_000, brand_id=2)
     shop.script("""
@@ -55,9 +86,12 @@ def test_a_crash_during_expansion_leaves_no_child_and_expands_again(shop):
     poller = shop.start_poller()
     wait_until(lambda: shop.connections_in_state("User lock"), "the expansion to reach its last child")
     poller.kill()
+    poller.wait()
     shop.sql("DO RELEASE_LOCK(DATABASE())")
     shop.sql("DROP TRIGGER stall")
     assert [row["id"] for row in shop.outbox()] == [parent]
+    deployment, session = shop.deployment(), shop.session()
+    wait_until(lambda: not is_taken(session, poller_lock_name(deployment.database, deployment.config.poller)))
 
     shop.cycle()
 
@@ -78,6 +112,7 @@ def test_an_edit_made_mid_cascade_goes_before_the_remaining_children(shop):
 
 
 def test_repeated_lazy_rows_for_one_record_expand_once(shop):
+    shop.configure(SHOP_CONFIG, poller="batch = 300")
     for _ in range(300):
         shop.cascade("product", "brands", 1)
     tally = shop.drain()
@@ -87,6 +122,7 @@ def test_repeated_lazy_rows_for_one_record_expand_once(shop):
 
 
 def test_a_bulk_update_drains_in_large_batches(shop):
+    shop.configure(SHOP_CONFIG, poller="batch = 1000")
     add_products(shop, 5000)
     shop.init(triggers=True)
     shop.sql("UPDATE products SET price = 1")

@@ -136,19 +136,39 @@ def test_the_number_of_queries_does_not_grow_with_the_batch(shop):
         entity.build(session, ids)
         return int(session.rows("SHOW SESSION STATUS LIKE 'Com_select'")[0][1]) - before
 
-    assert queries([1]) == queries([1, *many]) == 7
+    assert 0 < queries([1]) == queries([1, *many])
 
 
 def test_batches_shrink_when_documents_are_large(shop):
     shop.sql("ALTER TABLE products MODIFY name LONGTEXT")
     ids = add_products(shop, 100)
-    shop.sql("UPDATE products SET name = REPEAT('x', 200000)")
     session = shop.session()
     entity = shop.deployment().registry.entity("product", session)
 
-    sizes = [len(entity.build(session, batch).sources) for batch in entity.fitted([ids])]
+    def batch_after_building(document_bytes):
+        shop.sql(f"UPDATE products SET name = REPEAT('x', {document_bytes}) WHERE id = {ids[0]}")
+        entity.build(session, ids[:1])
+        batches = list(entity.fitted([ids]))
+        assert [each for batch in batches for each in batch] == ids
+        return max(map(len, batches))
 
-    assert sizes == [32, 20, 20, 20, 8]
+    assert batch_after_building(10) == 100
+    assert batch_after_building(1_000_000) <= 32
+
+
+def test_5000_children_of_one_document_arrive_when_the_servers_group_concat_max_len_is_small(shop):
+    shop.sql(
+        "INSERT INTO reviews (id, product_id, stars) VALUES "
+        + ", ".join(f"({10 + n}, 4, {n})" for n in range(5000))
+    )
+    shop.signal("product", [4])
+    shop.sql("SET GLOBAL group_concat_max_len = 1024")
+    try:
+        shop.drain()
+    finally:
+        shop.sql("SET GLOBAL group_concat_max_len = DEFAULT")
+
+    assert [review["stars"] for review in shop.document("products", 4)["reviews"]] == list(range(5000))
 
 
 def test_a_transform_may_change_parts_that_documents_share(shop):

@@ -63,6 +63,25 @@ def test_a_bad_document_follows_the_retry_schedule_and_then_parks(fussy):
     assert set(fussy.documents("products")) == {"1"}
 
 
+def test_an_error_keeps_its_characters_on_a_latin1_database_and_is_shown_as_text(project):
+    text = "Bad 😀𒀭\u2028[red]<b>\x1b[2J\nend"
+    project.sql(f"ALTER DATABASE {project.name} CHARACTER SET latin1")
+    project.sql("CREATE TABLE things (id INT PRIMARY KEY, name TEXT CHARACTER SET utf8mb4)")
+    project.sql("INSERT INTO things VALUES (1, %s)", [text])
+    project.write("fussy.py", FUSSY)
+    entity = (
+        '[entity.thing]\ntable = "things"\nindex = "$things"\nfields = ["name"]\ntransform = "fussy:check"'
+    )
+    project.configure(entity, poller="retry_delays = []")
+    project.init()
+    row = project.signal("thing", [1])
+
+    for command in (["poll", "--drain"], ["backfill"], ["reconcile"], ["rebuild"]):
+        done = project.run(*command, expect=1)
+        assert "\x1b" not in (shown := done.stdout + done.stderr) and "[red]<b>\\x1b[2J" in shown, command
+    assert text in project.row(row)["error"]
+
+
 def test_id_5_failing_in_one_type_leaves_id_5_of_another_alone(fussy):
     fussy.sql("UPDATE products SET name = 'Bad' WHERE id = 5")
     product, brand = fussy.signal("product", [5]), fussy.signal("brand", [5])
@@ -77,6 +96,7 @@ def test_a_retried_delete_does_not_remove_a_row_that_has_been_restored(shop):
     row = shop.signal("product", [4])
     shop.sql("UPDATE reindex_outbox SET status = 'failed', retry_count = 4, error = 'x'")
     shop.sql("INSERT INTO products (id, name) VALUES (4, 'Back')")
+    shop.backfill()
     shop.run("deadletters", "--retry")
     assert state(shop, row) == ("pending", 0)
     shop.drain()

@@ -1,9 +1,13 @@
-"""Each column type's place in a document, by backfill and by the poller."""
+"""Each column type's place in a document, by every path that writes one."""
 
+import json
+import os
 from decimal import Decimal
 from urllib.parse import quote
 
 import pytest
+
+from tests.operations.support import let_time_pass, reconciled
 
 AWKWARD_TEXT = '😀 𒀭 \u2028 "quoted" \\ line\nbreak\x00'
 
@@ -57,7 +61,15 @@ def index_table(project, columns, **options):
     project.init(**options)
 
 
-@pytest.mark.parametrize(("path", "with_bytes"), [("backfill", True), ("backfill", False), ("drain", False)])
+PATHS = {
+    "backfill": lambda project: project.backfill(),
+    "poll": lambda project: project.drain(),
+    "repair": lambda project: reconciled(project, "thing", repair=True),
+    "rebuild": lambda project: project.run("rebuild"),
+}
+
+
+@pytest.mark.parametrize(("path", "with_bytes"), [*((path, True) for path in PATHS), ("poll", False)])
 def test_every_value_rule(project, path, with_bytes):
     """Rows with a binary field travel one at a time, and others are packed."""
     values = [entry for entry in VALUES if with_bytes or not entry[1].startswith("X'")]
@@ -71,12 +83,38 @@ def test_every_value_rule(project, path, with_bytes):
     index_table(project, names, triggers=True)
     project.sql(f"INSERT INTO things VALUES (1, {', '.join(sql for _, sql, _ in values)})")
     project.sql("INSERT INTO things (id) VALUES (2)")
-    getattr(project, path)()
+    PATHS[path](project)
 
     assert project.document("things", 1) == {
         name: value for name, (*_, value) in zip(names, values, strict=True)
     }
     assert project.document("things", 2) == dict.fromkeys(names)
+    assert reconciled(project, "thing").findings == []
+
+
+def test_the_poller_reconcile_and_the_application_may_be_in_three_time_zones(project):
+    project.sql("CREATE TABLE things (id INT PRIMARY KEY, at TIMESTAMP NULL, local DATETIME)")
+    index_table(project, ["at", "local"], triggers=True)
+    project.script(
+        "SET time_zone = '+13:00'; INSERT INTO things VALUES (1, '2020-02-03 13:00', '2020-02-03 13:00')"
+    )
+    let_time_pass(project, 300)
+
+    def run_in(zone, *command, **options):
+        return project.run(*command, "--json", env=os.environ | {"TZ": zone}, **options).stdout
+
+    project.sql("SET GLOBAL time_zone = '-03:30'")
+    try:
+        lag = json.loads(run_in("NPT-5:45", "status", expect=1))["entities"]["thing"]["lag_seconds"]
+        # A mistake about a zone would be a quarter of an hour or more.
+        assert 300 <= lag < 300 + 900
+        run_in("PST8", "poll", "--once")
+        assert project.documents("things") == {
+            "1": {"at": "2020-02-03T00:00:00Z", "local": "2020-02-03T13:00:00"}
+        }
+        assert json.loads(run_in("NPT-5:45", "reconcile"))["entities"]["thing"]["findings"] == []
+    finally:
+        project.sql("SET GLOBAL time_zone = DEFAULT")
 
 
 @pytest.mark.parametrize("text", ["a\x1fb", "\x1f", "\x1e", ""])
@@ -105,18 +143,35 @@ def test_a_packed_result_is_never_used_when_cut_short(shop):
         assert entity.build(session, [1, 2, 3, 4, 5]) == whole
 
 
-def test_zero_and_very_large_keys_are_exact(project):
+@pytest.mark.parametrize("path", PATHS)
+def test_zero_and_very_large_keys_are_exact(project, path):
     project.script("CREATE TABLE things (id BIGINT UNSIGNED PRIMARY KEY, n INT)")
     index_table(project, ["n"], triggers=True)
     keys = [0, 2**53, 2**53 + 1, 2**64 - 2, 2**64 - 1]
     for key in keys:
         project.sql("INSERT INTO things VALUES (%s, 1)", [key])
-    project.drain()
+    PATHS[path](project)
     assert set(project.documents("things")) == set(map(str, keys))
 
     project.sql("DELETE FROM things WHERE id IN (%s, %s)", [2**53 + 1, 2**64 - 1])
     project.drain()
     assert set(project.documents("things")) == {"0", str(2**53), str(2**64 - 2)}
+
+
+def test_commands_take_and_show_numbers_exactly(project):
+    key, digits = 2**64 - 1, "123456789012345678.123456789012345678"
+    project.script(f"""
+        CREATE TABLE things (id BIGINT UNSIGNED PRIMARY KEY, n DECIMAL(36,18));
+        INSERT INTO things VALUES ({key - 1}, 0), ({key}, {digits})
+    """)
+    index_table(project, ["id", "n"])
+    project.run("enqueue", key)
+    project.drain()
+    project.http("POST", f"/{project.index('things')}/_refresh")
+
+    found = json.loads(project.run("search", "*", "--json").stdout, parse_float=Decimal)
+
+    assert [hit["document"] for hit in found["hits"]] == [{"id": key, "n": Decimal(digits)}]
 
 
 def test_json_columns_cannot_grow_the_mapping_and_lose_removed_keys(project):

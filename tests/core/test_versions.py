@@ -58,16 +58,18 @@ def test_a_stale_write_loses(shop, sync_with_a_pause, change, name):
     assert [number for outcome in outcomes for number in outcome.done] == [1]
 
 
-def test_a_batch_that_outlived_its_tombstone_is_built_again(shop, sync_with_a_pause):
-    shop.configure(SHOP_CONFIG, search='gc_deletes = "2s"')
-    shop.change_settings("products", {"index.gc_deletes": "2s"})
-    resurrected = []
+def test_a_batch_that_outlived_its_tombstone_is_built_again(shop, sync_with_a_pause, monkeypatch):
+    canary = f"/{shop.index('products')}/_doc/canary?version_type=external&version="
+    resurrected, now = [], time.time
 
     def delete_and_outwait_the_tombstone():
         shop.sql("DELETE FROM products WHERE id = 1")
         sync_with_a_pause.now()
-        expiry = time.monotonic() + 3
-        wait_until(lambda: time.monotonic() > expiry, "the tombstone to expire")
+        # An hour passes for both sides. The canary's tombstone is the younger, so it expires last.
+        monkeypatch.setattr(time, "time", lambda: now() + 3600)
+        shop.http("DELETE", f"{canary}2")
+        shop.change_settings("products", {"index.gc_deletes": "1ms"})
+        wait_until(lambda: "error" not in shop.http("PUT", f"{canary}1", {}), "the tombstones to expire")
 
     sync_with_a_pause(
         delete_and_outwait_the_tombstone, lambda: resurrected.append(shop.document("products", 1))
@@ -98,6 +100,7 @@ def test_a_late_commit_arrives_even_across_a_backfill(shop):
     shop.signal("product", [1], on=slow)
     shop.signal("product", [2])
     shop.drain()
+    assert list(shop.documents("products")) == ["2"]
     shop.backfill()
     slow.commit()
     shop.drain()
@@ -126,6 +129,26 @@ def test_an_index_deleted_just_before_a_write_is_not_created_by_it(shop, sync_wi
         sync_with_a_pause(lambda: shop.http("DELETE", f"/{shop.index('products')}_v1"))
 
     assert shop.http("GET", f"/{shop.index('products')}*") == {}
+
+
+def test_rows_wait_while_the_index_is_gone_from_under_a_running_poller_and_status_says_why(shop):
+    shop.configure(SHOP_CONFIG, poller='retry_delays = []\nmax_backoff = "100ms"')
+    poller = shop.start_poller()
+    shop.wait_for_status(shop.signal("product", [1, 2]), "done")
+    shop.http("DELETE", f"/{shop.index('products')}_v1")
+    edit = shop.signal("product", [1])
+    wait_until(lambda: "has no index" in poller.log())
+    shop.sql("DELETE FROM products WHERE id = 2")
+    delete = shop.signal("product", [2])
+
+    assert f"no index {shop.index('products')}. Run `toolkit init`" in shop.run("status", expect=1).stdout
+    assert shop.http("GET", f"/{shop.index('products')}*") == {}
+    assert not shop.outbox(f"id >= {edit} AND (status IN ('done', 'failed') OR retry_count)")
+
+    shop.init()
+    for row in (edit, delete):
+        shop.wait_for_status(row, "done")
+    assert list(shop.documents("products")) == ["1"]
 
 
 def test_an_existing_concrete_index_is_adopted_and_overwritten(shop):

@@ -5,6 +5,7 @@ from urllib.parse import quote
 
 import pytest
 import trustme
+from opensearchpy import Urllib3HttpConnection
 
 from tests.operations.gateway import gateway
 from tests.operations.support import reconciled
@@ -147,12 +148,22 @@ def test_doctor_finds_a_statement_binlog(secured):
 
 
 @pytest.mark.parametrize("fault", ["cut", "hold"])
-def test_one_of_two_search_hosts_may_be_down(shop, fault):
+def test_one_of_two_search_hosts_may_be_down(shop, fault, monkeypatch):
     link = shop.link_search()
     shop.search_url += f",{shop.stack.search.url}"
-    shop.configure(SHOP_CONFIG, search='timeout = "2s"')
+    shop.configure(SHOP_CONFIG)
+    perform_request, tried = Urllib3HttpConnection.perform_request, set()
+
+    def impatient_with_the_link(connection, *arguments, timeout, **options):
+        # A short search.timeout would also apply to the healthy host, which may be slow.
+        tried.add(connection.port)
+        timeout = 0.2 if connection.port == link.port else timeout
+        return perform_request(connection, *arguments, timeout=timeout, **options)
+
+    monkeypatch.setattr(Urllib3HttpConnection, "perform_request", impatient_with_the_link)
     getattr(link, fault)()
     shop.signal("product", [1, 2])
 
     assert shop.drain().documents_indexed == 2
     assert reconciled(shop).missing == 3
+    assert link.port in tried

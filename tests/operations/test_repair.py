@@ -139,9 +139,14 @@ def test_twenty_reconciles_under_steady_writes_find_only_the_planted_drift(shop)
 
     with running([write], pause=0.005):
         wait_until(lambda: shop.outbox("status = 'done'"))
-        reports = [reconciled(shop) for _ in range(20)]
+        reports = [reconciled(shop) for _ in range(19)]
+
+        def meets_a_change_in_flight():
+            reports.append(reconciled(shop))
+            return reports[-1].in_flight
+
+        wait_until(meets_a_change_in_flight)
 
     for result in reports:
         uncovered = {each.id: each.kind for each in result.findings if each.coverage != "in_flight"}
         assert uncovered == {4: "stale", 8: "orphaned", 9: "missing"}
-    assert any(result.in_flight for result in reports)
