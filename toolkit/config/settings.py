@@ -35,7 +35,7 @@ class SearchConfig(ServerConfig, frozen=True, kw_only=True):
 
 
 class PollerConfig(Struct, frozen=True, kw_only=True):
-    batch: Positive = 1000
+    batch: Positive = 2000
     cascade_ids: Positive = 3000
     # retry_count is a TINYINT UNSIGNED.
     retry_delays: Annotated[tuple[Duration, ...], Meta(max_length=254)] = (

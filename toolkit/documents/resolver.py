@@ -76,7 +76,8 @@ class Resolver:
                 selects.append([_roots_above(route, keys) for keys in chunked(entries, _KEYS_PER_QUERY)])
         for number in range(max(map(len, selects), default=0)):
             union = " UNION ".join(chunks[number] for chunks in selects if number < len(chunks))
-            yield from (key for (key,) in session.stream(union))
+            # In key order, so that each batch reads rows that are stored together.
+            yield from (key for (key,) in session.stream(f"{union} ORDER BY 1"))
 
 
 def _entry_keys(session: Session, node: Node, changed: Collection[ChangedRow]) -> set[Row]:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from toolkit.database.session import Session
 from toolkit.database.sql import literal
 from toolkit.outbox.notes import crashes_noted
-from toolkit.outbox.rows import DIRECT, ROW_COLUMNS, OutboxRow
+from toolkit.outbox.rows import DIRECT, IDS_PER_ROW, ROW_COLUMNS, OutboxRow
 from toolkit.outbox.schema import LANE_INDEX, has_lane_index
 from toolkit.outbox.settle import change_rows
 
@@ -98,10 +98,13 @@ class Claimer:
         others = deque(self._fresh(lane) for lane in lanes if lane.event_type != DIRECT)
         others.extend(self._due(lane) for lane in lanes)
         others.rotate(1 - self._turn)
-        # Edits wait for the cycle in progress, so cycles are shorter while edits are coming in.
+        # Edits wait for the cycle in progress, so while they are coming in a cycle is one short request.
+        # With two at once, the engine has one of them write out a segment at each refresh, and edits stall.
         self._edited_turn = self._turn if edits else self._edited_turn
         is_busy = self._turn - self._edited_turn < _TURNS_AFTER_AN_EDIT
-        background = _Budget(_in_turns(others), -(-self._cascade_ids // (3 if is_busy else 1)))
+        background = _Budget(
+            _in_turns(others), min(self._cascade_ids, IDS_PER_ROW) if is_busy else self._cascade_ids
+        )
         # A batch too small to have a tenth gives up one row in every tenth claim instead.
         reserved = background.take(self._batch // _BACKGROUND_SHARE or self._turn % _BACKGROUND_SHARE == 0)
         direct = _Budget(_in_turns(edits), _DIRECT_IDS_PER_CLAIM).take(self._batch - len(reserved))

@@ -2,8 +2,9 @@
 
 import json
 import logging
+import math
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 
@@ -100,7 +101,7 @@ class Group:
     def _sync(self, syncer: Syncer, with_ids: dict[OutboxRow, list[Id]]) -> None:
         done: set[Id] = set()
         failed: dict[Id, str] = {}
-        batches = chunked(dict.fromkeys(chain.from_iterable(with_ids.values())), _BATCH_IDS)
+        batches = _even_batches(dict.fromkeys(chain.from_iterable(with_ids.values())))
         try:
             for outcome in syncer.sync(batches):
                 done.update(outcome.done)
@@ -162,6 +163,12 @@ class Group:
         self._unsettled.discard(row.id)
         self.tally.rows_parked += 1
         log.error("%s: row %d is parked (see `toolkit deadletters`): %.300s", self.name, row.id, note)
+
+
+def _even_batches(ids: Collection[Id]) -> Iterator[list[Id]]:
+    """A few edits beside one cascade row stay a single request."""
+    batches = max(round(len(ids) / _BATCH_IDS), 1)
+    return chunked(ids, math.ceil(len(ids) / batches))
 
 
 def _child_metadata(parent: OutboxRow, changed_rows: int) -> dict[str, object]:
