@@ -22,9 +22,8 @@ def intercept(shop):
 
     class Handler(BaseHTTPRequestHandler):
         def forward(self, body):
-            reply = urllib3.request(
-                self.command, engine + self.path, body=body, headers={"Content-Type": "application/json"}
-            )
+            headers = {"Content-Type": "application/json"}
+            reply = urllib3.request(self.command, engine + self.path, body=body, headers=headers, timeout=60)
             return reply.status, reply.json()
 
         def answer(self):
@@ -91,6 +90,7 @@ def test_only_rows_whose_ids_were_all_accepted_are_done(shop, intercept):
         (429, "Slow down"),
         (502, "<html>Bad gateway</html>"),
         (400, "<html>A proxy's own complaint</html>"),
+        (503, ["A gateway's own JSON"]),
         (200, "<html>Welcome</html>"),
         (200, {"items": []}),
     ],

@@ -115,3 +115,13 @@ def test_one_types_backlog_does_not_fill_the_batch(shop):
     late = shop.signal("brand", [1])
 
     assert late in [row.id for row in claimer(shop).claim()]
+
+
+def test_while_edits_come_in_a_claim_takes_one_full_cascade_row(shop):
+    for first in range(1, 5000, 500):
+        shop.signal("product", list(range(first, first + 500)), "cascade_brands")
+    shop.signal("product", [1])
+    claiming = claimer(shop)
+
+    assert [row.event_type for row in claiming.claim()] == ["direct_change", "cascade_brands"]
+    assert len(claiming.claim()) == 1

@@ -20,8 +20,11 @@ _OUTAGE_TYPES = {
     "cluster_block_exception",
     "index_closed_exception",
     "index_not_found_exception",
+    "routing_missing_exception",
     "shard_not_found_exception",
 }
+# These come as illegal_argument_exception. They are matched from the start, as a reason may quote a stored value.
+_OUTAGE_REASON = re.compile(r"no write index is defined|pipeline with id \[.*\] does not exist")
 _BAD_ITEM_IN_REQUEST = {"action_request_validation_exception", "illegal_argument_exception"}
 # The engine ignores require_alias when a request holds only versioned deletes, and creates the missing
 # index. This no-op makes it apply the flag.
@@ -40,11 +43,14 @@ def judge(item: Mapping[str, Any]) -> Verdict:
     """By the error's type more than by status: an absent document's delete is 404, a closed index is 400."""
     if not (error := item.get("error")):
         return Verdict.ACCEPTED
-    error_type, status = error.get("type") if isinstance(error, dict) else None, item["status"]
-    if error_type == "version_conflict_engine_exception":
+    detail, status = error if isinstance(error, dict) else {}, item["status"]
+    if (error_type := detail.get("type")) == "version_conflict_engine_exception":
         return Verdict.CONFLICT
-    if error_type in _OUTAGE_TYPES or "no write index" in error_reason(error):
+    if error_type in _OUTAGE_TYPES or _OUTAGE_REASON.match(detail.get("reason") or ""):
         return Verdict.OUTAGE
+    if error_type == "fail_processor_exception":
+        # An ingest pipeline's way to refuse one document, though its status is 500.
+        return Verdict.REJECTED
     if status == 429:
         return Verdict.BUSY
     return Verdict.OUTAGE if status in (401, 403, 408) or status >= 500 else Verdict.REJECTED

@@ -3,6 +3,7 @@
 import base64
 import json
 import logging
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -76,6 +77,8 @@ class SearchClient:
         )
         # It logs a traceback for each failure that is reported properly here.
         logging.getLogger("opensearch").setLevel(logging.CRITICAL)
+        # It repeats the engine's deprecation log as warnings about lines of Python.
+        warnings.simplefilter("ignore", opensearchpy.exceptions.OpenSearchWarning)
 
     def request(
         self, method: str, path: str, body: Any = None, *, wait: float | None = None, **params: str | int
@@ -99,7 +102,8 @@ class SearchClient:
         options = {**params, "request_timeout": wait or self.config.timeout}
         try:
             return str(self._transport.perform_request(method, path, params=options, body=body))
-        except self._exceptions.SerializationError:
+        except (self._exceptions.SerializationError, AttributeError):
+            # The second comes from an error reply that is JSON, but not an object.
             raise self._not_opensearch() from None
         except self._exceptions.TransportError as error:
             raise self._translate(error) from None
