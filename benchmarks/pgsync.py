@@ -97,6 +97,8 @@ class PgSync:
             "ELASTICSEARCH_HOST": search.host,
             "ELASTICSEARCH_PORT": str(search.port),
             "ELASTICSEARCH_HTTP_COMPRESS": "false",
+            # The quickest of the chunk sizes and thread counts that were tried.
+            "ELASTICSEARCH_CHUNK_SIZE": "2000",
             "ELASTICSEARCH_TIMEOUT": "120",
             # It never needs Redis for a first load. A socket that is not there keeps it from any real one.
             "REDIS_URL": f"unix://{directory}/no-redis.sock",

@@ -4,20 +4,18 @@ Results are handled a column at a time, which keeps most of the looping out of P
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from itertools import repeat
 from typing import Any
 
 from toolkit.database.sql import Queryable
 from toolkit.documents.ids import Id
+from toolkit.documents.items import Item, Parts, assemble
 from toolkit.documents.lookup import Key
 from toolkit.documents.packing import Columns
 from toolkit.documents.selection import Selection
 from toolkit.documents.tree import ANCESTORS, LINK, Join, Node
-from toolkit.documents.values import Document, rule_for
-
-Parts = dict[str, Iterable[Any]]
-"""For each name in an item, its value in every row."""
+from toolkit.documents.values import rule_for
 
 
 class TreeBuilder:
@@ -41,15 +39,16 @@ class TreeBuilder:
             self._target_keys = selection.add_key(node.target.parent_columns)
             self._link_ranks = selection.add_rank() if node.order_by else None
 
-    def build(self, connection: Queryable, ids: Collection[Id]) -> dict[Id, Document]:
+    def build(self, connection: Queryable, ids: Collection[Id]) -> dict[Id, Item]:
         return self._by_key(connection, ids)
 
     def _by_key(self, connection: Queryable, keys: Collection[Key]) -> dict[Key, Any]:
         """For each key that has rows: a list of them, or the first."""
         matched, result = self._selection.fetch(connection, keys)
-        items = self._items(connection, result)
+        parts = self._parts(connection, result)
         if self._node.target:
-            matched, items = self._through(connection, matched, result, items)
+            matched, parts = self._through(connection, matched, result, parts)
+        items = assemble(parts, len(matched))
         if not self._node.many:
             return _firsts(matched, items)
         lists = defaultdict(list)
@@ -63,56 +62,55 @@ class TreeBuilder:
             for (name, finish), values in zip(self._finishers.items(), result, strict=False)
         }
 
-    def _items(self, connection: Queryable, result: Columns) -> list[Document]:
+    def _parts(self, connection: Queryable, result: Columns) -> Parts:
         parts = self._fields(result)
         for relation, keys_in, builder in self._relations:
             keys = keys_in(result)
             found = builder._by_key(connection, set(keys))
-            parts[relation.name] = map(found.get, keys, repeat([] if relation.many else None))
+            parts[relation.name] = list(map(found.get, keys, repeat([] if relation.many else None)))
         if self._node.hierarchy:
             parts[ANCESTORS] = self._ancestors(connection, self._node.hierarchy, result)
-        return _assemble(parts, result)
+        return parts
 
     def _through(
-        self, connection: Queryable, matched: Sequence[Key], result: Columns, links: list[Document]
-    ) -> tuple[list[Key], list[Document]]:
+        self, connection: Queryable, matched: Sequence[Key], result: Columns, link_parts: Parts
+    ) -> tuple[list[Key], Parts]:
         """Swap each junction row for its target, dropping those whose target is absent or filtered."""
         target_keys = self._target_keys(result)
-        targets, ranks = self._target._ranked(connection, set(target_keys))
-        kept = [row for row, key in enumerate(target_keys) if key in targets]
+        target_parts, row_by_key = self._target._ranked(connection, set(target_keys))
+        target_rows = list(map(row_by_key.get, target_keys, repeat(-1)))
         # Links that tie on the junction's own order stay ordered by their targets.
-        kept.sort(key=list(map(ranks.get, target_keys, repeat(0))).__getitem__)
+        kept = sorted((link for link, row in enumerate(target_rows) if row >= 0), key=target_rows.__getitem__)
         if self._link_ranks:
             kept.sort(key=self._link_ranks(result).__getitem__)
-        items = [targets[target_keys[row]] for row in kept]
-        if any(links):
-            items = [item | {LINK: links[row]} for item, row in zip(items, kept, strict=True)]
-        return [matched[row] for row in kept], items
+        rows = _picked(target_rows, kept)
+        parts: Parts = {name: _picked(values, rows) for name, values in target_parts.items()}
+        if link_parts:
+            parts[LINK] = _picked(assemble(link_parts, len(matched)), kept)
+        return _picked(matched, kept), parts
 
-    def _ranked(
-        self, connection: Queryable, keys: Collection[Key]
-    ) -> tuple[dict[Key, Document], dict[Key, int]]:
-        """Each key's first row, and that row's place in the order."""
+    def _ranked(self, connection: Queryable, keys: Collection[Key]) -> tuple[Parts, dict[Key, int]]:
+        """The rows in their order, and the number of each key's first."""
         matched, result = self._selection.fetch(connection, keys)
-        # Two spellings of one text key find the same row, and must share its place.
+        # Two spellings of one text key each fetch the same row, and must share its place.
         places: dict[Key, int] = {}
-        ranks = [places.setdefault(key, len(places)) for key in self._entry_keys(result)]
-        return _firsts(matched, self._items(connection, result)), _firsts(matched, ranks)
+        rows = [places.setdefault(key, row) for row, key in enumerate(self._entry_keys(result))]
+        return self._parts(connection, result), _firsts(matched, rows)
 
-    def _ancestors(self, connection: Queryable, hierarchy: Join, result: Columns) -> list[list[Document]]:
-        known: dict[Key, tuple[Key, Key, Document]] = {}
+    def _ancestors(self, connection: Queryable, hierarchy: Join, result: Columns) -> list[list[Item]]:
+        known: dict[Key, tuple[Key, Key, Item]] = {}
         asked: set[Key] = set()
         level = result
         while wanted := set(self._parent_keys(level)) - asked:
             asked |= wanted
             matched, level = self._selection.fetch_by(connection, hierarchy.child, wanted)
-            items = _assemble(self._fields(level), level)
+            items = assemble(self._fields(level), len(matched))
             steps = zip(self._own_keys(level), self._parent_keys(level), items, strict=True)
             known.update(zip(matched, steps, strict=True))
         return list(map(_chain_above, self._own_keys(result), self._parent_keys(result), repeat(known)))
 
 
-def _chain_above(own: Key, parent: Key, known: dict[Key, tuple[Key, Key, Document]]) -> list[Document]:
+def _chain_above(own: Key, parent: Key, known: dict[Key, tuple[Key, Key, Item]]) -> list[Item]:
     """From the root down. It ends where a cycle would repeat a row."""
     chain, seen = [], {own}
     while parent in known and known[parent][0] not in seen:
@@ -122,10 +120,8 @@ def _chain_above(own: Key, parent: Key, known: dict[Key, tuple[Key, Key, Documen
     return chain[::-1]
 
 
-def _assemble(parts: Parts, result: Columns) -> list[Document]:
-    if not parts:
-        return [{}] * len(result[0])
-    return list(map(dict, map(zip, repeat(list(parts)), zip(*parts.values(), strict=True))))
+def _picked(values: Sequence[Any], rows: list[int]) -> list[Any]:
+    return [values[row] for row in rows]
 
 
 def _firsts(keys: Sequence[Key], values: Sequence[Any]) -> dict[Key, Any]:

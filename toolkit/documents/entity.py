@@ -15,6 +15,7 @@ from toolkit.database.session import Session
 from toolkit.database.sql import all_of
 from toolkit.documents.builder import TreeBuilder
 from toolkit.documents.ids import Id, parse_key
+from toolkit.documents.items import Item
 from toolkit.documents.lookup import look_up, selected_key
 from toolkit.documents.mapping import index_body
 from toolkit.documents.packing import select_packed, select_plain
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
 _FIRST_BATCH_IDS = 32
 _BATCH_BYTES = 4 * 2**20
 
-BuildMany = Callable[[Session, Sequence[Id]], Mapping[Id, Document]]
+BuildMany = Callable[[Session, Sequence[Id]], Mapping[Id, Item]]
 
 
 class Builder(Protocol):
@@ -192,11 +193,11 @@ class Entity:
             present = list(self.spellings(session, present, self.root.where_sql))
         return present
 
-    def _encode(self, document: Document) -> bytes:
+    def _encode(self, document: Item) -> bytes:
         if transform := self._plugins.get("transform"):
             # A deep copy: the transform may change in place a part that other documents share.
             document = transform.call(msgspec.to_builtins(document, builtin_types=(Decimal,)))
-        if not isinstance(document, dict):
+        if not isinstance(document, (dict, msgspec.Struct)):
             raise TypeError(f"a document must be a dict, not {type(document).__name__}")
         source = encode_json(document)
         if len(source) > (limit := self._config.search.max_document_bytes):

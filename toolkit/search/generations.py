@@ -17,7 +17,9 @@ from toolkit.search.indexes import Indexes, IndexState, page_size, write_alias
 log = logging.getLogger(__name__)
 
 _LOAD_SETTINGS = {
-    "index.refresh_interval": "-1",
+    # Left unset, refreshes stop once an index has gone 30 s unsearched. With none at all, a short fill would
+    # end by waiting for one thread to write everything out.
+    "index.refresh_interval": None,
     "index.number_of_replicas": 0,
     "index.auto_expand_replicas": "false",
 }
