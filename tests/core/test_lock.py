@@ -1,12 +1,18 @@
 """One poller at a time, and how it stops."""
 
 import signal
+import sys
 
 import pytest
 
 from tests.support.shop import SHOP_CONFIG
 from tests.support.waiting import wait_until
 from toolkit.outbox.lock import poller_lock_name
+
+WITH_ENDLESS_GRACE = (
+    "import toolkit.cli, toolkit.poller.stopping as stopping; "
+    "assert stopping._GRACE_SECONDS; stopping._GRACE_SECONDS = 600; toolkit.cli.main()"
+)
 
 
 def lock_holder(project):
@@ -27,7 +33,7 @@ def test_a_second_poller_exits_3_until_the_first_is_killed(shop):
         assert "Another poller holds the lock" in shop.run("poll", *arguments, expect=3).stderr
 
     first.kill()
-    first.wait()
+    wait_until(lambda: not lock_holder(shop), "the server to free the lock")
     row = shop.signal("product", [1])
     shop.run("poll", "--once")
 
@@ -60,16 +66,22 @@ def test_a_poller_whose_lock_was_taken_claims_nothing_until_it_has_it_again(shop
     assert shop.row(row)["retry_count"] == 0
 
 
-def test_the_lock_outlasts_a_cycle_longer_than_its_timeout(shop):
+def test_the_lock_is_kept_alive_through_a_cycle_that_hangs(shop):
     link = shop.link_search()
-    shop.configure(SHOP_CONFIG, poller='lock_timeout = "2s"')
+    shop.configure(SHOP_CONFIG, search='timeout = "10m"')
     shop.start_poller()
     shop.wait_for_status(shop.signal("product", [2]), "done")
     holder = lock_holder(shop)
     link.hold()
     row = shop.signal("product", [1])
     shop.wait_for_status(row, "processing")
-    outwait_a_silent_connection(shop, seconds=3)
+
+    def seconds_silent():
+        return shop.value("SELECT TIME FROM information_schema.PROCESSLIST WHERE ID = %s", [holder])
+
+    wait_until(lambda: seconds_silent() >= 2, "the lock's connection to fall silent")
+    wait_until(lambda: seconds_silent() < 2, "the keep-alive")
+    assert shop.row(row)["status"] == "processing"
     link.heal()
 
     shop.wait_for_status(row, "done")
@@ -101,7 +113,10 @@ def test_an_idle_poller_stops_with_exit_0(shop, number):
 
 
 @pytest.mark.parametrize(("engine_answers", "status"), [(True, "done"), (False, "pending")])
-def test_sigterm_finishes_or_releases_the_batch(shop, engine_answers, status):
+def test_sigterm_finishes_or_releases_the_batch(shop, monkeypatch, engine_answers, status):
+    if engine_answers:
+        # So that it does not matter how soon the answer comes.
+        monkeypatch.setattr("tests.support.project.TOOLKIT", (sys.executable, "-P", "-c", WITH_ENDLESS_GRACE))
     link = shop.link_search()
     shop.configure(SHOP_CONFIG, search='timeout = "10m"')
     poller = shop.start_poller()

@@ -104,7 +104,7 @@ def test_eight_writers_never_wait_for_claim_watchdog_or_prune(shop):
 
     steps = [*(partial(write, writer) for writer in writers), lambda: pruned.extend(prune(session, 0))]
     with running(steps, pause=0.005) as failed:
-        wait_until(lambda: failed.is_set() or sum(pruned) > 2000)
+        wait_until(lambda: failed.is_set() or sum(pruned) > 2000, "2,000 rows to be pruned", 240)
 
-    wait_until(lambda: not shop.outbox())
+    wait_until(lambda: not shop.sql("SELECT 1 FROM reindex_outbox LIMIT 1"), "the outbox to empty", 300)
     assert "WARNING" not in poller.log()

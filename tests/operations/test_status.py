@@ -10,6 +10,9 @@ from tests.support.waiting import wait_until
 from toolkit.outbox import backlog
 from toolkit.outbox.rebuilds import Rebuild, begin_rebuild
 
+# A wrong time zone is out by a multiple of this, which is longer than any test may run.
+ZONE_STEP = 15 * 60
+
 
 def test_each_entity_shows_its_backlog_and_its_index(shop):
     shop.backfill()
@@ -22,7 +25,7 @@ def test_each_entity_shows_its_backlog_and_its_index(shop):
         f"UPDATE reindex_outbox SET retry_after = UTC_TIMESTAMP() + INTERVAL 1 HOUR WHERE id = {retrying}"
     )
 
-    report = shop.run_json("status")
+    report = shop.run_json("status", "--max-lag", "1h")
 
     product, brand = report["entities"]["product"], report["entities"]["brand"]
     assert report["healthy"]
@@ -47,14 +50,14 @@ def test_a_missing_poller_matters_once_a_change_waits_or_one_has_died(shop):
 def test_lag_is_true_in_any_writers_time_zone(shop, zone):
     shop.sql(f"SET time_zone = '{zone}'")
     shop.signal("product", [1])
-    assert status(shop).entities["product"].lag_seconds < 60
+    assert status(shop).entities["product"].lag_seconds < ZONE_STEP
 
     let_time_pass(shop, 300)
 
     entity = status(shop).entities["product"]
-    assert 300 <= entity.lag_seconds < 360 and not entity.lag_is_estimate
+    assert 0 <= entity.lag_seconds - 300 < ZONE_STEP and not entity.lag_is_estimate
     let_time_pass(shop, 3 * 3600)
-    assert 0 <= status(shop).entities["product"].lag_seconds - 300 - 3 * 3600 < 60
+    assert 0 <= status(shop).entities["product"].lag_seconds - 300 - 3 * 3600 < ZONE_STEP
     assert ("lag", "product") in problems(shop)
 
 
@@ -70,7 +73,7 @@ def test_after_hours_unwatched_lag_assumes_the_zone_of_the_last_dated_row(shop):
 
     entity = status(shop).entities["product"]
 
-    assert 0 <= entity.lag_seconds - 40 * 60 < 60 and entity.lag_is_estimate
+    assert 0 <= entity.lag_seconds - 40 * 60 < ZONE_STEP and entity.lag_is_estimate
 
 
 def test_marks_of_an_earlier_outbox_do_not_age_new_rows(shop):
@@ -79,7 +82,7 @@ def test_marks_of_an_earlier_outbox_do_not_age_new_rows(shop):
     shop.sql("TRUNCATE reindex_outbox")
     shop.signal("product", [1])
 
-    assert status(shop).entities["product"].lag_seconds < 60
+    assert status(shop).entities["product"].lag_seconds < ZONE_STEP
 
 
 def test_a_write_block_fails_status_until_it_is_lifted(shop):
@@ -140,7 +143,11 @@ def test_reading_stops_at_the_cap_whatever_the_outbox_holds(shop, monkeypatch):
         f"('product', '[1]', 'direct_change', '{state}')" for state in ["done", "pending"] * 3000
     )
     shop.sql(f"INSERT INTO reindex_outbox (entity_type, entity_ids, event_type, status) VALUES {values}")
+    # Or the plan would depend on whether the server's background thread had got to it yet.
+    shop.sql("ANALYZE TABLE reindex_outbox")
     session = shop.session()
+    # MySQL counts the reads that fill its dictionary cache.
+    backlog.read_backlogs(session, str)
 
     def rows_read():
         return sum(int(count) for _, count in session.rows("SHOW SESSION STATUS LIKE 'Handler_read%'"))

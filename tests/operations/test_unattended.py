@@ -14,7 +14,7 @@ from pymysql.constants.COMMAND import COM_QUERY
 from tests.operations.support import status
 from tests.support.shop import SHOP_CONFIG
 from tests.support.waiting import wait_until
-from toolkit.outbox.lock import is_taken
+from toolkit.outbox.lock import NamedLock, is_taken
 from toolkit.poller.leadership import Leadership
 
 ALERT_RULES = Path(__file__).parents[2] / "docs" / "deploy" / "alerts.yml"
@@ -22,7 +22,7 @@ ALERT_RULES = Path(__file__).parents[2] / "docs" / "deploy" / "alerts.yml"
 
 def get(poller, path):
     port = wait_until(lambda: re.search(r"on 127\.0\.0\.1, port (\d+)", poller.log()))[1]
-    return urllib3.request("GET", f"http://127.0.0.1:{port}{path}", retries=False)
+    return urllib3.request("GET", f"http://127.0.0.1:{port}{path}", retries=False, timeout=60)
 
 
 def metrics(poller):
@@ -73,7 +73,8 @@ def test_metrics_are_served_while_the_database_is_away(shop):
     link.cut()
 
     wait_until(lambda: get(poller, "/healthz").status == 503)
-    assert (metrics(poller)["toolkit_outbox_up",], metrics(poller)["toolkit_leader",]) == (0, 0)
+    wait_until(lambda: metrics(poller)["toolkit_leader",] == 0)
+    assert metrics(poller)["toolkit_outbox_up",] == 0
 
 
 def test_a_metrics_port_that_is_taken_is_a_plain_error(shop):
@@ -83,6 +84,13 @@ def test_a_metrics_port_that_is_taken_is_a_plain_error(shop):
     assert "Cannot serve metrics" in refusal
 
 
+def test_a_standby_is_healthy_and_is_not_the_leader(shop):
+    shop.start_poller()
+    standby = start_standby(shop)
+
+    assert (get(standby, "/healthz").status, metrics(standby)["toolkit_leader",]) == (200, 0)
+
+
 @pytest.mark.parametrize("fault", ["kill", "pause", "hold", "hold_replies"])
 def test_a_standby_takes_over_from_a_leader_that_is_dead_or_silent(shop, fault):
     direct_url, link = shop.database_url, shop.link_database()
@@ -90,8 +98,9 @@ def test_a_standby_takes_over_from_a_leader_that_is_dead_or_silent(shop, fault):
     leader = shop.start_poller()
     shop.database_url = direct_url
     shop.configure(SHOP_CONFIG)
-    standby = start_standby(shop)
-    assert (get(standby, "/healthz").status, metrics(standby)["toolkit_leader",]) == (200, 0)
+    standby = shop.start("poll", "--standby")
+    # A machine that stalls for lock_timeout brings the takeover forward.
+    wait_until(lambda: re.search("Standing by|Polling", standby.log()), "the standby to start")
 
     faults = {"kill": leader.kill, "pause": lambda: leader.send_signal(signal.SIGSTOP)}
     (faults.get(fault) or getattr(link, fault))()
@@ -104,15 +113,19 @@ def test_a_standby_takes_over_from_a_leader_that_is_dead_or_silent(shop, fault):
         wait_until(lambda: "Standing by" in leader.log(), "the old leader to step back")
 
 
-def test_a_leader_that_stops_in_the_middle_of_a_reply_loses_the_lock(shop):
+def test_a_leader_that_stops_in_the_middle_of_a_reply_loses_the_lock(shop, monkeypatch):
+    # With an hour of silence allowed, only the unread reply can end the connection.
+    monkeypatch.setattr(
+        "toolkit.poller.leadership.NamedLock", lambda database, name, *_: NamedLock(database, name, 3600)
+    )
     shop.configure(SHOP_CONFIG, poller='lock_timeout = "1s"')
     observer = shop.session()
-    with Leadership(shop.deployment(), batch=1, after_crash=False) as leader, leader.lock.session._turn:
-        # Sent and never read; holding the turn keeps the keep-alive from reading it either.
+    with Leadership(shop.deployment(), batch=1, after_crash=False) as leader:
+        # Sent and never read.
         flood = "SELECT REPEAT('x', 1000000) FROM products a, products b, products c"
         leader.lock.session._driver._execute_command(COM_QUERY, flood)
 
-        wait_until(lambda: not is_taken(observer, leader.lock.name), "the server to free the lock", 30)
+        wait_until(lambda: not is_taken(observer, leader.lock.name), "the server to free the lock")
 
 
 def test_a_standby_gives_up_a_connection_that_hangs(shop):
