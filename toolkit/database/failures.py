@@ -7,21 +7,25 @@ import pymysql
 from toolkit.errors import Outage, ToolkitError
 
 LOCK_WAIT_TIMEOUT = 1205
+STATEMENT_TIMEOUT = 1969
 NO_SUCH_TABLE = 1146
 NO_SUCH_COLUMN = 1054
 NO_SUCH_INDEX = 1176
 PACKET_TOO_LARGE = 1153
 PRIVILEGE_CODES = {1142, 1143, 1227, 1370, 1419}
+READ_ONLY_CODES = {1290, 1792, 1836}
 
 _SCHEMA_CODES = {NO_SUCH_TABLE, NO_SUCH_COLUMN, NO_SUCH_INDEX, 1064, 1267, 1271, 1305, 1582, *PRIVILEGE_CODES}
-_LOGIN_CODES = {1044, 1045, 1049, 1130, 1524, 1698, 3118, 3159, 4151}
+_LOGIN_CODES = {1044, 1045, 1049, 1129, 1130, 1524, 1698, 1820, 1862, 3118, 3159, 3955, 4150, 4151}
 _NO_TLS = 2026
 _CLIENT_CODES = range(2000, 3000)
 _PASSING_CODES = {
-    *(1020, 1205, 1213, 1412),  # lost a race with another transaction or with DDL
-    *(1021, 1030, 1037, 1040, 1041, 1114, 1180, 1203, 1226),  # out of disk, memory or connections
-    *(1047, 1290, 1836),  # read-only or not ready, as during a failover
-    *(1053, 1152, 1158, 1159, 1160, 1161, 1317, 1927, 1969, 3024, 4031),  # stopped or timed out
+    *(1020, 1205, 1213, 1412, 3101),  # lost a race with another transaction or with DDL
+    *(3, 1004, 1021, 1026, 1030, 1114, 1180, 3675),  # out of disk
+    *(1037, 1040, 1041, 1135, 1203, 1206, 1226, 1637),  # out of memory, connections or transactions
+    *(1047, 1184, 3032, 3100, *READ_ONLY_CODES),  # not ready or read-only, as during a failover
+    *(1028, 1053, 1152, 1158, 1159, 1160, 1161, 1317, 1927, 1969, 3024, 4031),  # stopped or timed out
+    *(1034, 1194, 1195, 1712, 1812, 1814, 1877, 1932),  # a whole table awaits its repair or its import
 }
 
 
