@@ -7,23 +7,23 @@ from itertools import islice
 from typing import Any
 
 from toolkit.database.session import Session
-from toolkit.database.sql import literal
 from toolkit.deployment import Deployment
 from toolkit.documents.entity import Entity
 from toolkit.documents.ids import Id
-from toolkit.operations.reconcile.confirm import confirm
-from toolkit.operations.reconcile.coverage import documents_named, row_ids_in, rows_by_id
-from toolkit.operations.reconcile.difference import ABSENT, field_differences, parse_exactly
+from toolkit.operations.reconcile.coverage import documents_named, rows_by_id
+from toolkit.operations.reconcile.difference import ABSENT, difference, field_differences, parse_exactly
 from toolkit.operations.reconcile.report import Coverage
 from toolkit.operations.reconcile.scope import document_id
 from toolkit.outbox.ages import age_of
 from toolkit.outbox.display import row_as_json
+from toolkit.outbox.mentions import finished_candidates, unfinished_candidates
 from toolkit.outbox.notes import NoteCodec
 from toolkit.outbox.rows import OutboxRow
+from toolkit.search.client import SearchClient
 from toolkit.search.reading import fetch
 
 _ROWS_SHOWN = 10
-_FINISHED_ROWS_SEARCHED = 50_000
+_MOST_LOOKS = 6
 
 
 @dataclass
@@ -41,24 +41,34 @@ class Explanation:
     differences: list[dict[str, Any]] = field(default_factory=list)
     """Each has its `field`, and the `built` and `indexed` values where there are any."""
     outbox: list[dict[str, Any]] = field(default_factory=list)
-    """The latest unfinished rows that concern it, and the latest finished ones."""
+    """The latest waiting, parked and finished rows that concern it."""
 
 
 def explain(deployment: Deployment, session: Session, entity: Entity, given: str) -> Explanation:
     index = deployment.indexes.require(entity.index).name
     subject = _subject(deployment, session, entity, index, given)
-    (stored,) = fetch(deployment.search, index, [subject])
+    for _ in range(_MOST_LOOKS):
+        story = _look(deployment.search, session, entity, index, subject)
+        # A row may have been settled between the look at the index and the look at the outbox.
+        is_drift = story.coverage in ("uncovered", "dead_lettered")
+        if not is_drift or fetch(deployment.search, index, [subject])[0].version == story.version:
+            return story
+    # It was written again at every look, so its changes are arriving.
+    story.coverage = "in_flight"
+    return story
+
+
+def _look(client: SearchClient, session: Session, entity: Entity, index: str, subject: Id) -> Explanation:
+    (stored,) = fetch(client, index, [subject])
     story = Explanation(entity.name, subject, index, version=stored.version)
     with session.snapshot():
         built = entity.build(session, [subject])
-        source = built.sources.get(subject)
-        story.why_not_built = (
-            None if source else built.failed.get(subject) or _absence(session, entity, subject)
-        )
+        if not (source := built.sources.get(subject)):
+            story.why_not_built = built.failed.get(subject) or _absence(session, entity, subject)
         story.outbox = _history(session, entity, subject)
     story.built, story.indexed = _shown(source), _shown(stored.source)
-    for found in confirm(deployment.search, index, session, entity, {subject: stored.version}, float("inf")):
-        story.state, story.coverage = found.difference.kind, found.cover.coverage
+    if found := difference(built, subject, stored.source):
+        story.state, story.coverage = found.kind, _coverage({row["status"] for row in story.outbox})
     if source and stored.source:
         story.differences = [
             {"field": path}
@@ -66,6 +76,12 @@ def explain(deployment: Deployment, session: Session, entity: Entity, given: str
             for path, ours, theirs in field_differences(story.built, story.indexed)
         ]
     return story
+
+
+def _coverage(statuses: set[str]) -> Coverage:
+    if statuses & {"pending", "processing"}:
+        return "in_flight"
+    return "dead_lettered" if "failed" in statuses else "uncovered"
 
 
 def _shown(source: bytes | None) -> Any:
@@ -95,18 +111,12 @@ def _absence(session: Session, entity: Entity, subject: Id) -> str:
 
 
 def _history(session: Session, entity: Entity, subject: Id) -> list[dict[str, Any]]:
-    unfinished = row_ids_in(session, entity, "pending", "processing", "failed")
-    # A finished lazy row is left out: it would be resolved as things are now, and its children carry the ids.
-    mentions = f"entity_ids LIKE '%{subject}%'" if isinstance(subject, int) else "JSON_LENGTH(entity_ids) > 0"
-    recent = (
-        f"id > {session.value('SELECT COALESCE(MAX(id), 0) FROM reindex_outbox') - _FINISHED_ROWS_SEARCHED}"
-    )
-    finished = session.rows(
-        "SELECT id FROM reindex_outbox FORCE INDEX (PRIMARY) "
-        f"WHERE {recent} AND {mentions} AND status = 'done' AND entity_type = {literal(entity.name)} ORDER BY id"
-    )
     codec, history = NoteCodec(session), []
-    for row_ids in (unfinished, [row[0] for row in finished]):
+    for row_ids in (
+        unfinished_candidates(session, entity, subject, "pending", "processing"),
+        unfinished_candidates(session, entity, subject, "failed"),
+        finished_candidates(session, entity, subject),
+    ):
         for row in list(islice(_latest_concerning(session, entity, subject, row_ids), _ROWS_SHOWN)):
             history.append(
                 row_as_json(row._replace(error=row.error and codec.from_column(row.error)))
@@ -131,5 +141,5 @@ def _latest_concerning(
         yield from among(rows[len(rows) // 2 :])
         yield from among(rows[: len(rows) // 2])
 
-    for page in rows_by_id(session, row_ids[::-1]):
+    for page in rows_by_id(session, row_ids):
         yield from among(page)
