@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from tests.operations.support import url_as
 from tests.support.project import Project
 from tests.support.shop import SHOP_CONFIG, SHOP_SQL
 from tests.support.waiting import wait_until
@@ -14,6 +15,8 @@ from toolkit.operations.setup import Setup
 OWN_TRIGGER = (
     "CREATE TRIGGER reindex_mine BEFORE UPDATE ON products FOR EACH ROW SET NEW.name = UPPER(NEW.name)"
 )
+
+COUNTRIES_CONFIG = '[entity.country]\ntable = "countries"\nindex = "$countries"\nfields = ["name"]'
 
 
 def trigger_names(project):
@@ -47,6 +50,53 @@ def test_updating_replaces_only_what_changed_and_leaves_no_gap(shop):
     assert steps == ["Created the trigger reindex_products", "Dropped the trigger reindex_products"]
     shop.sql("UPDATE products SET stock = 3 WHERE id = 2")
     assert shop.outbox()[-1]["entity_ids"] == [2]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [["--triggers"], ["--triggers", "--sql"], ["--drop-triggers"], ["--triggers", "--forget", "other"]],
+    ids=" ".join,
+)
+def test_a_second_config_cannot_end_the_first_ones_capture(shop, options):
+    shop.init(triggers=True)
+    before = trigger_names(shop)
+    shop.configure(COUNTRIES_CONFIG)
+
+    refused = shop.run("init", *options, expect=2)
+
+    assert "--forget brand --forget product" in refused.stderr and not refused.stdout
+    assert trigger_names(shop) == before
+
+
+def test_a_second_configs_rebuild_leaves_the_first_ones_capture(shop):
+    shop.init(triggers=True)
+    before = trigger_names(shop)
+    shop.configure(COUNTRIES_CONFIG)
+    shop.init()
+
+    shop.run("rebuild")
+
+    assert trigger_names(shop) > before
+
+
+def test_an_entity_is_renamed_by_forgetting_its_old_name(shop):
+    shop.init(triggers=True)
+    shop.configure(
+        SHOP_CONFIG.replace("entity.brand", "entity.maker").replace("entity.product", "entity.Product")
+    )
+
+    shop.run("init", "--triggers", "--forget", "brand")
+    shop.sql("UPDATE brands SET name = 'New' WHERE id = 1")
+
+    assert [row["entity_type"] for row in shop.outbox()] == ["Product", "maker"]
+
+
+def test_installing_leaves_the_session_as_patient_as_it_was(shop):
+    session = shop.session()
+    patience = session.value("SELECT @@lock_wait_timeout")
+
+    assert list(Setup(shop.deployment(), session, triggers=True).apply())
+    assert session.value("SELECT @@lock_wait_timeout") == patience
 
 
 def test_triggers_that_followed_a_renamed_table_move_to_its_replacement(shop):
@@ -88,9 +138,18 @@ def test_writers_go_on_while_installation_waits_for_a_long_transaction(shop):
 
 
 def as_user(project, privileges):
-    user, server = project.create_user(privileges), project.stack.database
-    project.database_url = f"mysql://{user}:secret@{server.host}:{server.port}/{project.name}"
+    user = project.create_user(privileges)
+    project.database_url = url_as(project, user)
     project.configure(SHOP_CONFIG)
+    return user
+
+
+@pytest.fixture
+def trusting_server(shop):
+    """MySQL keeps a binary log by default."""
+    shop.sql("SET GLOBAL log_bin_trust_function_creators = 1")
+    yield
+    shop.sql("SET GLOBAL log_bin_trust_function_creators = DEFAULT")
 
 
 def run_the_advice(project):
@@ -105,11 +164,34 @@ def run_the_advice(project):
 
 
 @pytest.mark.parametrize("privileges", ["SELECT, INSERT", "SELECT, TRIGGER"])
-def test_too_few_privileges_gives_the_grant_that_works(shop, privileges):
-    shop.sql("SET GLOBAL log_bin_trust_function_creators = 1")
+def test_too_few_privileges_gives_the_grant_that_works(shop, trusting_server, privileges):
     as_user(shop, privileges)
 
     run_the_advice(shop)
+
+
+def test_privileges_held_through_a_role_never_give_triggers_that_fail_writes(shop, trusting_server):
+    user, role = as_user(shop, "TRIGGER"), f"{shop.name}_role"
+    is_mariadb = shop.stack.database.flavour == "mariadb"
+    shop.script(f"""
+        CREATE ROLE {role}; GRANT SELECT, INSERT, DELETE ON {shop.name}.* TO {role}; GRANT {role} TO {user}@'%';
+        SET DEFAULT ROLE {role} {"FOR" if is_mariadb else "TO"} {user}@'%'
+    """)
+
+    if is_mariadb:
+        run_the_advice(shop)
+    else:
+        shop.run("init", "--triggers")
+    shop.sql("UPDATE products SET name = 'Written' WHERE id = 4")
+
+    assert shop.outbox()[-1]["entity_ids"] == [4]
+
+
+def test_a_user_who_may_write_but_not_manage_triggers_is_told_which_grant_drops_them(shop, trusting_server):
+    shop.init(triggers=True)
+    as_user(shop, "SELECT, INSERT, UPDATE, DELETE")
+
+    assert "TRIGGER ON" in shop.run("init", "--drop-triggers", expect=3).stderr
 
 
 def test_a_binary_log_gives_the_setting_that_works(stack, tmp_path):

@@ -115,6 +115,16 @@ def test_5000_children_arrive_with_a_small_group_concat_max_len(captured):
     assert {key for key, document in documents.items() if document["brand"]} == {"3", "5"}
 
 
+def test_a_writers_select_limit_does_not_cut_a_delete_short(captured):
+    """The command-line client's --safe-updates sets one, as does JDBC's setMaxRows."""
+    captured.sql(
+        "DELETE FROM brands WHERE id = 1", on=captured.connect(True, init_command="SET sql_select_limit = 1")
+    )
+    captured.drain()
+
+    captured.assert_in_step()
+
+
 @pytest.mark.parametrize("isolation", ["READ COMMITTED", "REPEATABLE READ"])
 def test_a_product_that_moves_in_during_a_delete_ends_right(captured, isolation):
     mover = captured.connect()
@@ -192,6 +202,30 @@ def test_generated_columns_and_tiny_float_changes_are_seen(project):
         project.sql(f"UPDATE things SET {change}")
         project.drain()
         assert project.document("things", 1) == expected
+
+
+def test_a_timestamp_that_moves_by_the_hour_that_the_clocks_repeat_is_seen(project):
+    clocks_go_back = 1_700_000_000
+    project.script(f"""
+        INSERT INTO mysql.time_zone (Use_leap_seconds) VALUES ('N'); SET @zone = LAST_INSERT_ID();
+        INSERT INTO mysql.time_zone_name VALUES ('{project.name}', @zone);
+        INSERT INTO mysql.time_zone_transition_type VALUES (@zone, 0, 3600, 1, 'S'), (@zone, 1, 0, 0, 'W');
+        INSERT INTO mysql.time_zone_transition VALUES (@zone, 1, 0), (@zone, {clocks_go_back}, 1);
+        SET time_zone = '+00:00';
+        CREATE TABLE things (id INT PRIMARY KEY, seen TIMESTAMP NULL);
+        INSERT INTO things VALUES (1, FROM_UNIXTIME({clocks_go_back - 60}))
+    """)
+    project.configure('[entity.thing]\ntable = "things"\nindex = "$things"\nfields = ["seen"]')
+    project.init(triggers=True)
+
+    project.script(f"""
+        SET time_zone = '{project.name}', timestamp = {clocks_go_back - 60 + 3600};
+        ALTER TABLE things ADD other INT, MODIFY seen TIMESTAMP NULL ON UPDATE CURRENT_TIMESTAMP;
+        UPDATE things SET other = 1
+    """)
+
+    assert project.value("SELECT UNIX_TIMESTAMP(seen) FROM things") == clocks_go_back - 60 + 3600
+    assert [row["entity_ids"] for row in project.outbox()] == [[1]]
 
 
 def captured_table(project, script, tree):

@@ -7,6 +7,7 @@ import pytest
 import sqlalchemy
 from sqlalchemy.orm import Session
 
+from tests.support.shop import add_products
 from toolkit import ConfigError, Outbox, read_alias
 
 
@@ -114,6 +115,40 @@ def test_a_delete_reaches_documents_whose_links_cascade_away(shop, outbox, table
 
     assert shop.documents("products") != before
     shop.assert_in_step()
+
+
+@pytest.mark.parametrize("brands", [1, 2, 1200])
+def test_a_delete_locks_no_other_parents_rows(shop, outbox, brands):
+    more_brands = ", ".join(f"({number}, 9)" for number in range(10, 10 + brands))
+    shop.sql("INSERT INTO countries VALUES (9, 'Large')")
+    shop.sql(f"INSERT INTO brands (id, country_id) VALUES {more_brands}")
+    add_products(shop, 900, brand_id=10)
+    others = add_products(shop, 100, brand_id=2, first_id=2000)
+    shop.sql("ANALYZE TABLE products, brands")
+
+    outbox.enqueue_cascade(shop.connect(), "countries", 9, op="delete")
+
+    unlocked = shop.sql(
+        "SELECT id FROM products FORCE INDEX (PRIMARY) WHERE id >= 2000 FOR UPDATE SKIP LOCKED"
+    )
+    assert [row[0] for row in unlocked] == others
+
+
+def test_a_foreign_keys_index_may_be_replaced_under_a_running_application(shop, outbox):
+    outbox.enqueue_cascade(shop.connection, "brands", 2, op="delete", entity_type="product")
+    shop.sql("ALTER TABLE products ADD KEY wider (brand_id, price)")
+    outbox.enqueue_cascade(shop.connection, "brands", 5, op="delete", entity_type="product")
+
+    assert [row["entity_ids"] for row in shop.outbox()] == [[3], [5]]
+
+
+def test_the_connections_select_limit_does_not_cut_a_delete_short(shop, outbox):
+    ids = add_products(shop, 150, brand_id=2)
+    limited = shop.connect(autocommit=True, init_command="SET sql_select_limit = 100")
+
+    outbox.enqueue_cascade(limited, "brands", 2, op="delete", entity_type="product")
+
+    assert [sorted(row["entity_ids"]) for row in shop.outbox()] == [[3, *ids]]
 
 
 def test_a_moved_child_signals_its_old_and_its_new_parent(shop, outbox):

@@ -52,6 +52,41 @@ def test_engines_and_unindexed_joins_come_with_sql_that_mends_them(shop):
     assert faults(shop) == []
 
 
+def test_an_index_that_no_join_can_use_does_not_count(shop):
+    hidden = "IGNORED" if shop.stack.database.flavour == "mariadb" else "INVISIBLE"
+    shop.script(f"""
+        CREATE TABLE notes (id INT PRIMARY KEY, product_id VARCHAR(9), body TEXT,
+            FULLTEXT (product_id), KEY hidden (product_id) {hidden})
+    """)
+    shop.configure(SHOP_CONFIG + NOTES)
+    shop.init()
+
+    assert "The join on notes (product_id) has no index" in details(shop)
+
+
+def test_a_read_only_server_is_a_problem_and_the_other_checks_go_on(shop):
+    shop.database_url = url_as(shop, shop.create_user("SELECT, INSERT, UPDATE, DELETE"))
+    shop.configure(SHOP_CONFIG)
+    shop.sql("SET GLOBAL read_only = 1")
+    try:
+        found = details(shop)
+    finally:
+        shop.sql("SET GLOBAL read_only = 0")
+
+    assert found == "The server is read-only."
+
+
+def test_a_user_who_cannot_see_the_triggers_is_warned_and_learns_if_they_fall_short(shop):
+    shop.init(triggers=True)
+    shop.database_url = url_as(shop, shop.create_user("SELECT, INSERT, UPDATE, DELETE"))
+    shop.configure(SHOP_CONFIG)
+    assert [(check.name, check.verdict) for check in faults(shop)] == [("triggers", "warning")]
+
+    shop.configure(SHOP_CONFIG.replace("retired = 0", "stock > 0"))
+
+    assert [(check.name, check.verdict) for check in faults(shop)] == [("triggers", "problem")]
+
+
 def test_missing_privileges_come_with_grants_that_are_enough(shop):
     shop.database_url = url_as(shop, shop.create_user("SELECT"))
     shop.configure(SHOP_CONFIG)

@@ -9,15 +9,17 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from toolkit.capture.plan import CapturePlan, Change, Signal, identify
-from toolkit.database.sql import Queryable, Row
-from toolkit.database.tables import Column, Table
+from toolkit.database.catalog import read_indexes
+from toolkit.database.sql import EVERY_ROW, Queryable, Row, quote
+from toolkit.database.tables import Column, Table, leading_index
 from toolkit.documents.ids import Id, chunked
 from toolkit.documents.lookup import is_one_of
 from toolkit.documents.resolver import ChangedRow
 from toolkit.documents.tree import Join
 from toolkit.outbox.rows import NewRow, cascade_event, rows_for_ids
 
-_KEYS_PER_QUERY = 1000
+# MariaDB turns a list of 1,000 values into a join, which may scan and lock the whole table.
+_VALUES_PER_QUERY = 999
 
 Image = dict[Column, Any]
 
@@ -76,9 +78,11 @@ class Precapture:
         # A foreign key makes new referrers wait for this transaction, so those read now are all there are.
         unguarded = [signal for signal in signals if signal.is_direct or not _is_guarded(signal)]
         images = self._read(change, unguarded, columns, keys, "delete", lock)
-        for table, join in {
+        # Not a set, so that every process takes its locks in the same order.
+        edges = dict.fromkeys(
             edge for signal in signals if not signal.is_direct for edge in _referrers(signal)
-        }:
+        )
+        for table, join in edges:
             touched = Change(table, frozenset(join.parent))
             referring_keys = {tuple(image[column] for column in join.child) for image in images}
             self._read(touched, self._signals(touched), join.parent, referring_keys, "update")
@@ -104,13 +108,16 @@ class Precapture:
     ) -> list[Image]:
         """Lock the matching rows, and note each signal of those that a document holds."""
         needed = self._plan.columns_needed(change)
+        if not (needed and keys):
+            return []
+        source = self._by_index(change.table, columns)
         select = [column.as_key(column.sql) for column in needed] + [
             _is_held(signal, change) for signal in signals
         ]
         images = []
-        for chunk in chunked(keys, _KEYS_PER_QUERY) if needed else ():
+        for chunk in chunked(keys, _VALUES_PER_QUERY // len(columns)):
             for row in self._connection.rows(
-                f"SELECT {', '.join(select)} FROM {change.table.sql} WHERE {is_one_of(columns, chunk)} {lock}"
+                f"SELECT {', '.join(select)} FROM {source} WHERE {is_one_of(columns, chunk)} {EVERY_ROW} {lock}"
             ):
                 images.append(image := dict(zip(needed, row, strict=False)))
                 for signal, is_held in zip(signals, row[len(needed) :], strict=True):
@@ -120,6 +127,16 @@ class Precapture:
                     elif is_held and values[0] is not None:
                         self._ids[signal.entity_type][values[0]] = None
         return images
+
+    def _by_index(self, table: Table, columns: Sequence[Column]) -> str:
+        """Left to itself, the server may scan the table, and lock other parents' rows."""
+        if set(columns) == set(table.primary_key):
+            return f"{table.sql} FORCE INDEX (PRIMARY)"
+        # The plan lives as long as the process, and a foreign key's index goes silently when a wider one is
+        # added. So read the indexes again, after a SELECT that keeps them as they are until the commit.
+        self._connection.rows(f"SELECT 1 FROM {table.sql} LIMIT 0")
+        index = leading_index(read_indexes(self._connection, table.name, table.columns), columns)
+        return f"{table.sql} FORCE INDEX ({quote(index)})" if index else table.sql
 
 
 def _is_held(signal: Signal, change: Change) -> str:

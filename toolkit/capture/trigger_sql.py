@@ -9,8 +9,8 @@ from collections.abc import Iterable, Mapping
 
 from toolkit.capture.plan import Action
 from toolkit.database.failures import NO_SUCH_COLUMN, NO_SUCH_INDEX, NO_SUCH_TABLE
-from toolkit.database.sql import all_of, literal, quote, row_of
-from toolkit.database.tables import Column, Kind
+from toolkit.database.sql import EVERY_ROW, all_of, literal, quote, row_of
+from toolkit.database.tables import Column, Kind, leading_index
 
 Lines = list[str]
 Image = Mapping[Column, str]
@@ -20,7 +20,12 @@ _NOTE_MISSED = f"DECLARE EXIT HANDLER FOR {NO_SUCH_COLUMN}, {NO_SUCH_TABLE} SET 
 
 
 def for_each_referrer(
-    number: int, action: Action, key: Image, variables: Mapping[Column, str], visit: Lines, limit: str = ""
+    number: int,
+    action: Action,
+    key: Image,
+    variables: Mapping[Column, str],
+    visit: Lines,
+    limit: str = EVERY_ROW,
 ) -> Lines:
     """A locking read, or it could miss a row committed since the writer's snapshot began.
 
@@ -30,8 +35,7 @@ def for_each_referrer(
     table = action.change.table
     select = ", ".join(column.as_key(column.sql) for column in variables) or "TRUE"
     matching = all_of(f"{column.sql} = {column.from_key(value)}" for column, value in key.items())
-    names = tuple(column.name for column in key)
-    index = next((index.name for index in table.indexes if index.columns[: len(names)] == names), "PRIMARY")
+    index = leading_index(table.indexes, key) or "PRIMARY"
     hinted, plain, is_plain = (f"reindex_{word}_{number}" for word in ("hinted", "plain", "is_plain"))
     into = ", ".join(variables.values()) or "reindex_changed"
     return block(
@@ -40,7 +44,7 @@ def for_each_referrer(
             f"DECLARE {is_plain} BOOLEAN DEFAULT FALSE;",
             *(
                 f"DECLARE {cursor} CURSOR FOR SELECT {select} FROM {table.sql}{hint} "
-                f"WHERE {matching}{limit} LOCK IN SHARE MODE;"
+                f"WHERE {matching} {limit} LOCK IN SHARE MODE;"
                 for cursor, hint in ((hinted, f" FORCE INDEX ({quote(index)})"), (plain, ""))
             ),
             "DECLARE EXIT HANDLER FOR NOT FOUND BEGIN END;",
@@ -70,17 +74,18 @@ def read_variables(variables: Mapping[Column, str]) -> dict[Column, str]:
 
 
 def any_differs(columns: Iterable[Column]) -> str:
-    """Strings compare as bytes, to see edits of case, accents and trailing spaces; numbers as themselves."""
-    sides = (
-        [
-            f"CAST({row}.{column.sql} AS BINARY)"
-            if column.collation or column.kind in (Kind.JSON, Kind.BINARY)
-            else f"{row}.{column.sql}"
-            for row in ("OLD", "NEW")
-        ]
-        for column in columns
-    )
-    return f"NOT ({all_of(f'{old} <=> {new}' for old, new in sides)})"
+    alike = (f"{_comparable('OLD', column)} <=> {_comparable('NEW', column)}" for column in columns)
+    return f"NOT ({all_of(alike)})"
+
+
+def _comparable(row: str, column: Column) -> str:
+    value = f"{row}.{column.sql}"
+    if column.kind is Kind.TIMESTAMP:
+        # MySQL compares in the writer's time zone, where an hour comes twice when the clocks go back.
+        return f"UNIX_TIMESTAMP({value})"
+    # As bytes, to see edits of case, accents and trailing spaces.
+    is_string = column.collation or column.kind in (Kind.JSON, Kind.BINARY)
+    return f"CAST({value} AS BINARY)" if is_string else value
 
 
 def if_changed(columns: Iterable[Column], statements: Lines) -> Lines:

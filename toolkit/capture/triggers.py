@@ -52,6 +52,11 @@ class Trigger:
         )
 
 
+def entity_types_signalled(body: str) -> set[str]:
+    """Read back from an installed trigger, each of whose INSERTs begins with the entity type."""
+    return set(re.findall(r"^ *VALUES \('([^']+)', ", body, re.MULTILINE))
+
+
 def generate_triggers(plan: CapturePlan) -> Iterator[Trigger]:
     for name, table in sorted(plan.tables.items()):
         for event, write in (
@@ -206,7 +211,7 @@ class _Body:
                 ["SET reindex_queue = CONCAT(reindex_queue, reindex_entry);"],
             ),
         ]
-        return for_each_referrer(next(self._numbers), action, key, {}, push, limit=" LIMIT 1")
+        return for_each_referrer(next(self._numbers), action, key, {}, push, limit="LIMIT 1")
 
     def _work_off_deferred(self) -> Lines:
         branches = []

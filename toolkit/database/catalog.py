@@ -6,6 +6,7 @@ constraints there from a user who can only SELECT.
 """
 
 import re
+from collections.abc import Container
 from functools import cached_property
 from itertools import groupby
 
@@ -73,15 +74,23 @@ class Catalog:
                 kind = Kind.JSON
             generated = " GENERATED" in extra
             columns[column] = Column(column, kind, declared, collation, null == "YES", generated)
-        index_rows = self._connection.rows(f"SHOW INDEX FROM {quote(name)}")
-        indexes = tuple(
-            # MariaDB adds a hidden column to the keys of a system-versioned table.
-            Index(index, tuple(row[4] for row in rows if row[4] in columns or not row[4]), not int(repeats))
-            for (repeats, index), rows in groupby(index_rows, key=lambda row: row[1:3])
-        )
+        indexes = read_indexes(self._connection, name, columns)
         engine = re.search(r"^\) ENGINE=(\w+)", definition, re.MULTILINE)
         foreign_keys = tuple(_foreign_key(name, match) for match in _FOREIGN_KEY.finditer(definition))
         return Table(name, engine[1] if engine else "", columns, indexes, foreign_keys)
+
+
+def read_indexes(connection: Queryable, table: str, columns: Container[str]) -> tuple[Index, ...]:
+    """Those that a join can use."""
+    index_rows = connection.rows(
+        f"SHOW INDEX FROM {quote(table)} WHERE Index_type <> 'FULLTEXT' "
+        "/*M! AND Ignored = 'NO' */ /*!80000 AND Visible = 'YES' */"
+    )
+    return tuple(
+        # MariaDB adds a hidden column to the keys of a system-versioned table.
+        Index(index, tuple(row[4] for row in rows if row[4] in columns or not row[4]), not int(repeats))
+        for (repeats, index), rows in groupby(index_rows, key=lambda row: row[1:3])
+    )
 
 
 def _foreign_key(table: str, match: re.Match[str]) -> ForeignKey:

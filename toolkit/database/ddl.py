@@ -2,14 +2,13 @@
 
 import time
 
-from toolkit.database.failures import LOCK_WAIT_TIMEOUT, DatabaseOutage
+from toolkit.database.failures import LOCK_WAIT_TIMEOUT, STATEMENT_TIMEOUT, DatabaseOutage
 from toolkit.database.session import Session
 from toolkit.errors import Outage
 
 DDL_TIMEOUT = 24 * 3600
 """For a session that may build an index."""
 
-_STATEMENT_TIMEOUT = 1969
 _RESTS = (0.5, 1, 1, 2, 2, 4, 4, 8, 8, 8, 8, 8)
 
 
@@ -24,9 +23,12 @@ def without_stalling_writers(session: Session, statement: str, table: str, *, is
     for rest in _RESTS:
         try:
             session.execute(statement)
-            return
         except DatabaseOutage as outage:
-            if outage.code not in (LOCK_WAIT_TIMEOUT, _STATEMENT_TIMEOUT):
+            if outage.code not in (LOCK_WAIT_TIMEOUT, STATEMENT_TIMEOUT):
                 raise
-        time.sleep(rest)
+            time.sleep(rest)
+        else:
+            # A rebuild goes on to read through this session, and should outwait the application's own DDL.
+            session.execute("SET SESSION lock_wait_timeout = DEFAULT")
+            return
     raise Outage(f"A long transaction is using {table}. Run this again when it has ended.")

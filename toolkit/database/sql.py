@@ -5,6 +5,9 @@ from typing import Any, Protocol
 
 Row = tuple[Any, ...]
 
+EVERY_ROW = f"LIMIT {2**64 - 1}"
+"""For a SELECT in an application's session, whose sql_select_limit would cut it short, even in a trigger."""
+
 
 class Queryable(Protocol):
     def rows(self, sql: str) -> Sequence[Row]:

@@ -1,5 +1,6 @@
 """Tables, columns and foreign keys as plain values."""
 
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -80,6 +81,12 @@ class Index:
     name: str
     columns: tuple[str, ...]
     unique: bool
+
+
+def leading_index(indexes: Iterable[Index], columns: Collection[Column]) -> str | None:
+    """The name of an index that begins with these columns, in any order."""
+    names = {column.name for column in columns}
+    return next((index.name for index in indexes if set(index.columns[: len(names)]) == names), None)
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal
 
-from toolkit.capture.api import Outbox
+from toolkit.capture.cascades import CascadeWriter, Op
 from toolkit.config import read_user_file
 from toolkit.deployment import Deployment
 from toolkit.outbox.rows import DIRECT, insert_rows, rows_for_ids
@@ -24,15 +23,8 @@ def enqueue_documents(deployment: Deployment, given: Sequence[str], entity_type:
 
 
 def enqueue_cascades(
-    deployment: Deployment,
-    table: str,
-    given: Sequence[str],
-    op: Literal["insert", "update", "delete"],
-    entity_type: str | None,
+    deployment: Deployment, table: str, given: Sequence[str], op: Op, entity_type: str | None
 ) -> int:
-    outbox = Outbox(deployment.config)
-    with deployment.database.connect() as session, session.transaction(), session.translated_errors():
-        return sum(
-            outbox.enqueue_cascade(session.connection, table, row_id, op, entity_type)
-            for row_id in dict.fromkeys(given)
-        )
+    cascades = CascadeWriter(deployment.config)
+    with deployment.database.connect() as session, session.transaction():
+        return sum(cascades.write(session, table, row_id, op, entity_type) for row_id in dict.fromkeys(given))

@@ -3,10 +3,13 @@
 import logging
 from collections.abc import Iterable
 
-from toolkit.capture.install import (
+from toolkit.capture.install import drop_triggers, install_triggers
+from toolkit.capture.inventory import (
     Installed,
-    drop_triggers,
-    install_triggers,
+    Step,
+    describe_step,
+    installed_triggers,
+    other_entity_types,
     record_falls_short,
     recorded_triggers,
     trigger_state,
@@ -25,7 +28,7 @@ class RebuildTriggers:
     def __init__(self, deployment: Deployment, session: Session) -> None:
         self._deployment = deployment
         self._session = session
-        self._are_shown = bool(trigger_state(session, None).installed)
+        self._are_shown = bool(installed_triggers(session))
         self._added: list[Installed] = []
 
     def add_missing(self) -> None:
@@ -42,8 +45,13 @@ class RebuildTriggers:
         self._apply(drop_triggers(self._session, list(self._added)))
 
     def drop_outdated(self) -> None:
-        """Not while some entity's index still depends on an earlier definition."""
+        """Not while some entity's index still depends on an earlier definition, or on another config."""
         if not self._are_shown or not trigger_state(self._session, plan := self._plan()).outdated:
+            return
+        if others := other_entity_types(self._session, self._deployment.config.entity):
+            log.info(
+                "The earlier triggers stay: they capture %s, which this config lacks.", ", ".join(others)
+            )
             return
         for entity in self._deployment.registry.entities(self._session):
             live = self._deployment.indexes.find(entity.index)
@@ -55,8 +63,8 @@ class RebuildTriggers:
     def _plan(self) -> CapturePlan:
         return CapturePlan(self._deployment.config, Catalog(self._session))
 
-    def _apply(self, steps: Iterable[Trigger | Installed]) -> None:
+    def _apply(self, steps: Iterable[Step]) -> None:
         for step in steps:
-            log.info("%s the trigger %s.", "Created" if isinstance(step, Trigger) else "Dropped", step.name)
+            log.info("%s", describe_step(step))
             if isinstance(step, Trigger):
                 self._added.append(Installed(step.name, step.table))

@@ -14,6 +14,12 @@ def command(
     drop_triggers: Annotated[
         bool, typer.Option("--drop-triggers", help="Remove the toolkit's triggers, and do nothing else.")
     ] = False,
+    forget: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="ENTITY", help="End the capture of a type that the config no longer has; repeatable."
+        ),
+    ] = None,
     sql: Annotated[bool, typer.Option("--sql", help="Print the DDL and change nothing.")] = False,
     config: ConfigOption = None,
     as_json: JsonOption = False,
@@ -24,9 +30,13 @@ def command(
 
     if triggers and drop_triggers:
         raise ConfigError("Choose one of --triggers and --drop-triggers.")
+    if forget and not (triggers or drop_triggers):
+        raise ConfigError("--forget goes with --triggers or --drop-triggers.")
     deployment = open_deployment(config)
     with deployment.database.connect(DDL_TIMEOUT) as session:
-        setup = Setup(deployment, session, triggers=triggers, drop_triggers=drop_triggers)
+        setup = Setup(
+            deployment, session, triggers=triggers, drop_triggers=drop_triggers, forget=forget or ()
+        )
         if sql:
             print_json({"statements": setup.statements()}) if as_json else print(setup.script())
             return

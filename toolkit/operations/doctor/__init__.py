@@ -8,6 +8,7 @@ from toolkit.documents.entity import Entity
 from toolkit.errors import ConfigError, Outage
 from toolkit.operations.doctor import database, engine, sources
 from toolkit.operations.doctor.check import Check
+from toolkit.operations.doctor.triggers import triggers
 
 __all__ = ["Check", "examine"]
 
@@ -48,7 +49,7 @@ def _database_checks(
     if entities:
         yield from _or_ok("source tables", sources.tables(entities.values()), "InnoDB, with indexed joins.")
     if len(entities) == len(deployment.config.entity):
-        yield from sources.triggers(deployment, session)
+        yield from triggers(deployment.config, session)
     yield from database.poller(deployment, session, entities.values())
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from toolkit.database.catalog import Catalog
-from toolkit.database.failures import PRIVILEGE_CODES, QueryError
+from toolkit.database.failures import PRIVILEGE_CODES, READ_ONLY_CODES, DatabaseOutage, QueryError
 from toolkit.database.session import Session
 from toolkit.database.sql import quote
 from toolkit.database.tables import Table
@@ -91,4 +91,8 @@ def _is_allowed(session: Session, statement: str) -> bool:
         session.execute(statement)
     except QueryError as error:
         return error.code not in PRIVILEGE_CODES
+    except DatabaseOutage as outage:
+        # That has a check of its own, and the server is not unreachable.
+        if outage.code not in READ_ONLY_CODES:
+            raise
     return True

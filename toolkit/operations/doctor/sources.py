@@ -1,15 +1,11 @@
-"""The application's tables, as the entities read them and the triggers watch them."""
+"""The application's tables, as the entities read them."""
 
 from collections.abc import Iterable, Iterator
 
-from toolkit.capture.install import Installed, trigger_state
-from toolkit.capture.plan import CapturePlan
-from toolkit.database.catalog import Catalog
 from toolkit.database.failures import QueryError
 from toolkit.database.session import Session
 from toolkit.database.sql import row_of
 from toolkit.database.tables import Column, Table
-from toolkit.deployment import Deployment
 from toolkit.documents.entity import Entity
 from toolkit.documents.tree import routes
 from toolkit.errors import BrokenEntity
@@ -55,44 +51,3 @@ def _indexed(table: Table, columns: tuple[Column, ...]) -> Iterator[Check]:
         # A TEXT or BLOB column can only be indexed by a prefix.
         parts = (each.sql + "(191)" * each.declared_type.endswith(("text", "blob")) for each in columns)
         yield Check("source tables", "warning", detail, f"ALTER TABLE {table.sql} ADD INDEX {row_of(parts)};")
-
-
-def triggers(deployment: Deployment, session: Session) -> Iterator[Check]:
-    if not trigger_state(session, None).installed:
-        detail = (
-            "None that this user can see. Unless there are some, the application must enqueue every change."
-        )
-        yield Check("triggers", "ok", detail)
-        return
-    state = trigger_state(session, CapturePlan(deployment.config, Catalog(session)))
-    faults = list(_definers(session, state.installed))
-    for adjective, found in (("missing", state.missing), ("outdated", state.outdated)):
-        if found:
-            on = ", ".join(sorted({trigger.table for trigger in found}))
-            detail = f"{counted(len(found), f'{adjective} trigger')}, on {on}."
-            faults.append(Check("triggers", "problem", detail, "toolkit init --triggers"))
-    yield from faults or [Check("triggers", "ok", f"All {len(state.installed)} match the config.")]
-
-
-def _definers(session: Session, installed: list[Installed]) -> Iterator[Check]:
-    others = session.rows(
-        "SELECT DISTINCT DEFINER FROM information_schema.TRIGGERS "
-        "WHERE TRIGGER_SCHEMA = DATABASE() AND TRIGGER_NAME IN %s AND DEFINER <> CURRENT_USER()",
-        ([trigger.name for trigger in installed],),
-    )
-    for (definer,) in others:
-        user, _, host = definer.rpartition("@")
-        try:
-            exists = session.rows("SELECT 1 FROM mysql.user WHERE User = %s AND Host = %s", (user, host))
-        except QueryError:
-            detail = f"The triggers run as {definer}, and this user cannot see whether that account exists."
-            yield Check(
-                "triggers", "warning", detail, "Run `toolkit doctor` as that user or an administrator."
-            )
-            continue
-        if not exists:
-            detail = (
-                f"The triggers run as {definer}, an account that is gone, so the application's writes fail."
-            )
-            fix = "Create that account again; or toolkit init --drop-triggers, then toolkit init --triggers"
-            yield Check("triggers", "problem", detail, fix)

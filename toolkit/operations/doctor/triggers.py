@@ -1,0 +1,67 @@
+"""Whether the triggers capture what the config reads, and can run."""
+
+from collections.abc import Iterator
+
+from toolkit.capture.inventory import (
+    Installed,
+    installed_triggers,
+    record_falls_short,
+    recorded_triggers,
+    trigger_state,
+)
+from toolkit.capture.plan import CapturePlan
+from toolkit.config import Config
+from toolkit.database.catalog import Catalog
+from toolkit.database.failures import QueryError
+from toolkit.database.session import Session
+from toolkit.operations.doctor.check import Check
+from toolkit.terminal import counted
+
+
+def triggers(config: Config, session: Session) -> Iterator[Check]:
+    if not installed_triggers(session):
+        yield _by_the_record(config, session)
+        return
+    state = trigger_state(session, CapturePlan(config, Catalog(session)))
+    faults = list(_definers(session, state.installed))
+    for adjective, found in (("missing", state.missing), ("outdated", state.outdated)):
+        if found:
+            on = ", ".join(sorted({trigger.table for trigger in found}))
+            detail = f"{counted(len(found), f'{adjective} trigger')}, on {on}."
+            faults.append(Check("triggers", "problem", detail, "toolkit init --triggers"))
+    yield from faults or [Check("triggers", "ok", f"All {len(state.installed)} match the config.")]
+
+
+def _by_the_record(config: Config, session: Session) -> Check:
+    if not (recorded := recorded_triggers(session)):
+        return Check("triggers", "ok", "None is installed, so the application must enqueue every change.")
+    if record_falls_short(recorded, CapturePlan(config, Catalog(session))):
+        detail = "Those last installed do not capture all that this config reads."
+        return Check("triggers", "problem", detail, "toolkit init --triggers")
+    detail = "Those last installed are gone, or hidden from this user."
+    fix = "Run `toolkit doctor` with the TRIGGER privilege. If they are gone: toolkit init --triggers"
+    return Check("triggers", "warning", detail, fix)
+
+
+def _definers(session: Session, installed: list[Installed]) -> Iterator[Check]:
+    others = session.rows(
+        "SELECT DISTINCT DEFINER FROM information_schema.TRIGGERS "
+        "WHERE TRIGGER_SCHEMA = DATABASE() AND TRIGGER_NAME IN %s AND DEFINER <> CURRENT_USER()",
+        ([trigger.name for trigger in installed],),
+    )
+    for (definer,) in others:
+        user, _, host = definer.rpartition("@")
+        try:
+            exists = session.rows("SELECT 1 FROM mysql.user WHERE User = %s AND Host = %s", (user, host))
+        except QueryError:
+            detail = f"The triggers run as {definer}, and this user cannot see whether that account exists."
+            yield Check(
+                "triggers", "warning", detail, "Run `toolkit doctor` as that user or an administrator."
+            )
+            continue
+        if not exists:
+            detail = (
+                f"The triggers run as {definer}, an account that is gone, so the application's writes fail."
+            )
+            fix = "Create that account again; or toolkit init --drop-triggers, then toolkit init --triggers"
+            yield Check("triggers", "problem", detail, fix)
