@@ -9,10 +9,13 @@ from tests.support.shop import SHOP_CONFIG
 from tests.support.waiting import wait_until
 from toolkit.outbox.lock import poller_lock_name
 
-WITH_ENDLESS_GRACE = (
-    "import toolkit.cli, toolkit.poller.stopping as stopping; "
-    "assert stopping._GRACE_SECONDS; stopping._GRACE_SECONDS = 600; toolkit.cli.main()"
-)
+# The toolkit with its first period of grace chosen here and the later ones endless, so that no step is a race.
+TOOLKIT_WITH_GRACE = """
+import signal, toolkit.cli
+alarm, graces = signal.alarm, iter([{grace}])
+signal.alarm = lambda seconds: alarm(seconds and next(graces, 600))
+toolkit.cli.main()
+"""
 
 
 def lock_holder(project):
@@ -114,9 +117,8 @@ def test_an_idle_poller_stops_with_exit_0(shop, number):
 
 @pytest.mark.parametrize(("engine_answers", "status"), [(True, "done"), (False, "pending")])
 def test_sigterm_finishes_or_releases_the_batch(shop, monkeypatch, engine_answers, status):
-    if engine_answers:
-        # So that it does not matter how soon the answer comes.
-        monkeypatch.setattr("tests.support.project.TOOLKIT", (sys.executable, "-P", "-c", WITH_ENDLESS_GRACE))
+    program = TOOLKIT_WITH_GRACE.format(grace=600 if engine_answers else 1)
+    monkeypatch.setattr("tests.support.project.TOOLKIT", (sys.executable, "-P", "-c", program))
     link = shop.link_search()
     shop.configure(SHOP_CONFIG, search='timeout = "10m"')
     poller = shop.start_poller()
