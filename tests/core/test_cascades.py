@@ -54,8 +54,8 @@ def test_a_product_that_moves_in_between_a_pre_capture_and_its_delete_ends_right
     outbox, deleter, mover = Outbox.from_config(shop.config_path), shop.connect(), shop.connect()
 
     def move():
-        # A move that is made to wait loses, to the foreign key or to a deadlock.
-        with suppress(pymysql.IntegrityError, pymysql.OperationalError):
+        # A move that is made to wait loses to the foreign key, never to a deadlock.
+        with suppress(pymysql.IntegrityError):
             shop.sql("UPDATE products SET brand_id = 1 WHERE id = 4", on=mover)
             outbox.enqueue(mover, [4], "product")
         mover.commit()

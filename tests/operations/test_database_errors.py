@@ -1,5 +1,7 @@
 """A refusal that says nothing about one document spends no attempt."""
 
+from collections import deque
+
 import pytest
 
 from tests.operations.support import url_as
@@ -36,3 +38,28 @@ def test_a_server_that_allows_only_read_only_transactions_is_an_outage(shop):
 
     with pytest.raises(Outage, match="cannot take the work now"):
         session.execute("DELETE FROM reindex_mark")
+
+
+@pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
+def test_a_connection_that_dies_in_the_middle_of_a_result_is_an_outage(shop):
+    session = shop.session()
+    connection_id = session.value("SELECT CONNECTION_ID()")
+    tables = ", ".join(f"products AS copy{number}" for number in range(7))
+    rows = session.stream(f"SELECT REPEAT('x', 10000) FROM {tables}")
+    next(rows)
+    shop.sql(f"KILL {connection_id}")
+
+    with pytest.raises(Outage, match="Cannot reach"):
+        deque(rows, maxlen=0)
+
+
+@pytest.mark.parametrize("setting", ["completion_type = 1", "completion_type = 2", "max_join_size = 1"])
+def test_the_servers_own_defaults_change_nothing(shop, setting):
+    row = shop.signal("product", [1, 3, 5])
+    shop.sql(f"SET GLOBAL {setting}")
+    try:
+        shop.drain()
+    finally:
+        shop.sql(f"SET GLOBAL {setting.split()[0]} = DEFAULT")
+
+    assert shop.row(row)["status"] == "done"

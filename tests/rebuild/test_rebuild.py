@@ -121,3 +121,19 @@ def test_a_builders_query_may_outlast_the_locks_keep_alive(shop, rebuild, monkey
     shop.configure(entity)
 
     assert rebuild().documents == 5
+
+
+def test_the_fill_runs_with_load_time_settings_and_the_configured_ones_come_back(live, rebuild):
+    live.write("body.json", '{"settings": {"refresh_interval": "100ms", "number_of_replicas": 1}}')
+    live.configure(with_product_setting('mapping = "body.json"'))
+    seen = []
+
+    def look():
+        (index,) = live.http("GET", f"/{live.index('products_v2')}/_settings").values()
+        seen.append(
+            [index["settings"]["index"].get(key) for key in ("refresh_interval", "number_of_replicas")]
+        )
+
+    rebuild({"filling": look, "verifying": look})
+
+    assert seen == [[None, "0"], ["100ms", "1"]]

@@ -43,7 +43,7 @@ class Precapture:
 
     def delete(self, table: Table, row: ChangedRow) -> bool:
         """False if there is no such row."""
-        images = self._visit(Change(table), row.columns, [row.values], lock="FOR UPDATE")
+        images = self._visit(Change(table), row.columns, [row.values])
         unvisited = [(Change(table), images)]
         while unvisited:
             change, changed = unvisited.pop()
@@ -65,19 +65,14 @@ class Precapture:
     def _signals(self, change: Change) -> list[Signal]:
         return [signal for signal in self._plan.signals(change) if signal.entity_type in self._entity_types]
 
-    def _visit(
-        self,
-        change: Change,
-        columns: Sequence[Column],
-        keys: Collection[Row],
-        lock: str = "LOCK IN SHARE MODE",
-    ) -> list[Image]:
+    def _visit(self, change: Change, columns: Sequence[Column], keys: Collection[Row]) -> list[Image]:
+        """The delete will lock these rows for update. A weaker lock now would deadlock with a waiting writer."""
         signals = self._signals(change)
         if change.columns is not None:
-            return self._read(change, signals, columns, keys, "update", lock)
+            return self._read(change, signals, columns, keys, "update", lock="FOR UPDATE")
         # A foreign key makes new referrers wait for this transaction, so those read now are all there are.
         unguarded = [signal for signal in signals if signal.is_direct or not _is_guarded(signal)]
-        images = self._read(change, unguarded, columns, keys, "delete", lock)
+        images = self._read(change, unguarded, columns, keys, "delete", lock="FOR UPDATE")
         # Not a set, so that every process takes its locks in the same order.
         edges = dict.fromkeys(
             edge for signal in signals if not signal.is_direct for edge in _referrers(signal)

@@ -34,6 +34,8 @@ _SESSION_SETTINGS = """
         sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION',
         sql_select_limit = 18446744073709551615,
         sql_safe_updates = 0,
+        sql_big_selects = 1,
+        completion_type = 0,
         group_concat_max_len = 16000000,
         wait_timeout = 28800,
         net_write_timeout = 600
@@ -113,7 +115,12 @@ class Session:
         """For results too large to hold. The session takes no other statement until the last row is read."""
         with self.translated_errors(), closing(SSCursor(self._driver)) as cursor:
             cursor.execute(sql)
-            yield from cursor.fetchall_unbuffered()
+            try:
+                yield from cursor.fetchall_unbuffered()
+            finally:
+                if not self.is_open:
+                    # PyMySQL would go on reading the result from a socket that it has closed.
+                    cast(Any, cursor)._result.unbuffered_active = False
 
     @contextmanager
     def transaction(self, start: str = "START TRANSACTION") -> Iterator[None]:
