@@ -22,13 +22,13 @@ def run(world: World) -> None:
 def suffer(world: World, inject: Action, repair: Action) -> bool:
     """True if the fault held rows up."""
     inject()
-    let_writes_pass(world, 5)
+    world.let_writes_pass(5)
     early = world.outbox.last_id()
-    let_writes_pass(world, world.random.randint(5, 50))
+    world.let_writes_pass(world.random.randint(5, 50))
     held_up = world.outbox.backlog(up_to=early)
     repair()
     # Else five kills in a row could find the same rows claimed, and rightly park them.
-    world.expect_drained(up_to=early)
+    world.expect_drained(up_to=world.outbox.last_id())
     return held_up > 0
 
 
@@ -49,8 +49,3 @@ def faults(world: World) -> list[tuple[Action, Action]]:
         (world.lock.kill_connection, lambda: None),
         (partial(world.engine.block_writes, entity), partial(world.engine.allow_writes, entity)),
     ]
-
-
-def let_writes_pass(world: World, count: int) -> None:
-    target = world.workload.random_writes + count
-    world.comes_true(lambda: world.workload.random_writes >= target)

@@ -11,12 +11,10 @@ def run(world: World) -> None:
 
 def after_the_claim(world: World) -> None:
     world.step("after the claim")
-    world.search_link.hold()
-    edit = world.workload.edit(documents=20)
-    world.wait_until_claimed()
+    stall = world.stall_on_edit(documents=20)
     world.worker.kill()
-    world.search_link.heal(lose_held_bytes=True)
-    world.expect_waiting(edit)
+    stall.lift()
+    world.expect_waiting(stall.edit)
     restart(world)
 
 

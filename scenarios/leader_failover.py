@@ -1,12 +1,12 @@
 from toolkit.harness.world import World
 
-SETTINGS = {"poller": {"lock_timeout": "4s"}}
+# Any shorter, and a machine that stalls for a few seconds would depose the healthy leader too.
+SETTINGS = {"poller": {"lock_timeout": "10s"}}
 
 
 def run(world: World) -> None:
     """The leader is cut off silently and its standby takes over; then that one is killed, and they swap back."""
-    standby = world.commands.process("standby", [*world.options.worker_command, "--standby"], direct=True)
-    standby.start()
+    standby = world.start_standby(direct=True)
     leader = wait_for_a_standby(world)
     world.expect_arrival(world.workload.edit(documents=10), "edits arrive while a standby waits")
     world.check("a standby leaves the lock with a healthy leader", world.lock.holder() == leader)

@@ -7,7 +7,7 @@ def run(world: World) -> None:
     """OpenSearch answers slowly, and then not before the timeout, so that an abandoned request lands late."""
     world.search_link.delay(0.1)
     world.expect_arrival(world.workload.edit(documents=10), "an edit gets through a slow engine")
-    world.expect_drained()
+    world.expect_converged()
 
     stall = world.stall_on_edit(documents=20)
     world.search_link.hold()

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from toolkit.harness.runner import exit_code
+from toolkit.harness.world import World
 
 FAULTY_WORKER = Path(__file__).with_name("faulty_worker.py")
 
@@ -15,7 +16,6 @@ FAULTY_WORKER = Path(__file__).with_name("faulty_worker.py")
     [
         ("done_before_the_push", "killed-worker", "no row is done before the engine has confirmed it"),
         ("item_errors_ignored", "partial-bulk", "a row with a rejected document is not done"),
-        ("no_watchdog", "killed-worker", "is processing"),
         ("no_versions", "zombie-worker", "went back from write"),
         ("plain_fifo", "cascade-fairness", "an edit overtakes a flood of cascades"),
         ("edits_always_first", "cascade-fairness", "a cascade gets its share"),
@@ -24,11 +24,29 @@ FAULTY_WORKER = Path(__file__).with_name("faulty_worker.py")
     ],
 )
 def test_a_faulty_worker_fails(play, flaw, scenario, broken_promise):
-    # Only the missing watchdog is found by waiting in vain.
-    patience = 8 if flaw == "no_watchdog" else 60
-    result = play(scenario, worker=[sys.executable, str(FAULTY_WORKER), flaw], patience=patience)
+    result = play(scenario, worker=[sys.executable, str(FAULTY_WORKER), flaw])
     assert (result.verdict, exit_code([result])) == ("failed", 1), result.reason
     assert broken_promise in result.reason
+
+
+def test_a_worker_with_no_watchdog_fails(play, monkeypatch):
+    expect_converged = World.expect_converged
+
+    # Only this wait is in vain, so only this one can be short on any machine.
+    def impatiently(world, **counts):
+        world.patience = 1
+        expect_converged(world, **counts)
+
+    monkeypatch.setattr(World, "expect_converged", impatiently)
+    result = play("killed-worker", worker=[sys.executable, str(FAULTY_WORKER), "no_watchdog"])
+    assert result.verdict == "failed", result.reason
+    assert "is processing" in result.reason
+
+
+def test_a_command_that_ends_before_its_cue_fails(play, story):
+    result = play(story('world.run_until(["never logged"], "prune")'))
+    assert result.verdict == "failed"
+    assert "the prune gets as far as 'never logged'" in result.reason
 
 
 def test_a_worker_that_exits_fails_with_its_last_words(play):

@@ -1,5 +1,3 @@
-import time
-from collections.abc import Callable
 from pathlib import Path
 
 import pymysql
@@ -10,13 +8,6 @@ from toolkit.harness.stack.docker_engine import engine_problem
 DOCKER_PROBLEM = engine_problem()
 DOCKER = pytest.param("docker", marks=pytest.mark.skipif(bool(DOCKER_PROBLEM), reason=str(DOCKER_PROBLEM)))
 needs_proc = pytest.mark.skipif(not Path("/proc/self/stat").exists(), reason="reads Linux's /proc")
-
-
-def eventually(condition: Callable[[], object], seconds: float = 20) -> None:
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline, "the condition never held"
-        time.sleep(0.01)
 
 
 def value(connection: pymysql.Connection, statement: str) -> object:

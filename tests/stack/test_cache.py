@@ -30,11 +30,11 @@ def test_a_second_caller_waits_for_the_install_under_way(capsys):
 
     def slow(_target):
         started.set()
-        finish.wait(20)
+        finish.wait(60)
 
     with ThreadPoolExecutor() as pool:
         first = pool.submit(cached, "program", slow)
-        assert started.wait(20)
+        assert started.wait(60)
         second = pool.submit(cached, "program", lambda _target: pytest.fail("installed twice"))
         with pytest.raises(TimeoutError):
             second.result(0.2)

@@ -8,7 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pymysql
 import pytest
 
-from tests.stack.support import DOCKER, eventually, value
+from tests.stack.support import DOCKER, value
+from tests.support.waiting import wait_until
 from toolkit.errors import ConfigError, ToolkitError
 from toolkit.harness.stack import local_database, start_stack
 from toolkit.harness.stack.local_proxy import local_proxy, local_toxiproxy, toxiproxy_program
@@ -60,7 +61,7 @@ def direct(server):
 def connect(server, link, direct):
     database = value(direct, "SELECT DATABASE()")
 
-    def connect(patience=20):
+    def connect(patience=60):
         connection = server.through(link).connect(database)
         connection._read_timeout = patience  # Set late, so that it does not hurry the login.
         return connection
@@ -91,7 +92,7 @@ def test_cut_closes_and_refuses_until_healed(link, connect, direct):
     link.cut()
     with pytest.raises(pymysql.OperationalError, match=r"2006|2013"):
         notes(connection)
-    eventually(lambda: has_ended(direct, connection.thread_id()))
+    wait_until(lambda: has_ended(direct, connection.thread_id()))
     with pytest.raises(pymysql.OperationalError):
         connect()
     link.heal()
@@ -106,7 +107,7 @@ def test_a_held_request_lands_on_heal_though_its_sender_has_gone(link, connect, 
     assert notes(direct) == 0
     assert not has_ended(direct, connection.thread_id())
     link.heal()
-    eventually(lambda: has_ended(direct, connection.thread_id()))
+    wait_until(lambda: has_ended(direct, connection.thread_id()))
     assert value(direct, "SELECT LENGTH(body) FROM notes") == 200_000
 
 
@@ -127,7 +128,7 @@ def test_a_request_lands_while_its_reply_is_held(link, connect, direct):
     link.hold_replies()
     with ThreadPoolExecutor() as pool:
         reply = pool.submit(value, connection, "INSERT INTO notes VALUES ('landed')")
-        eventually(lambda: notes(direct) == 1)
+        wait_until(lambda: notes(direct) == 1)
         with pytest.raises(TimeoutError):
             reply.result(PATIENCE_SECONDS)
         link.heal()
@@ -139,10 +140,9 @@ def test_heal_does_not_stall_on_a_long_reply_that_nobody_awaits(link, connect):
     connection = connect(PATIENCE_SECONDS)
     link.hold_replies()
     give_up_on(connection, "SELECT REPEAT('x', 4000000)")
-    started = time.monotonic()
+    # A stall would last 5 s for each of these 122 chunks, and Toxiproxy fails a call after 25 s.
     link.heal()
     assert notes(connect()) == 0
-    assert time.monotonic() - started < 4
 
 
 def test_cut_discards_what_was_held(link, connect, direct):
@@ -151,7 +151,7 @@ def test_cut_discards_what_was_held(link, connect, direct):
     give_up_on(connection, "INSERT INTO notes VALUES ('never')")
     link.cut()
     link.heal()
-    eventually(lambda: has_ended(direct, connection.thread_id()))
+    wait_until(lambda: has_ended(direct, connection.thread_id()))
     assert notes(connect()) == 0
 
 

@@ -10,7 +10,8 @@ import sys
 import pytest
 from testcontainers.core.docker_client import DockerClient
 
-from tests.stack.support import DOCKER, descendants, eventually, needs_proc, running
+from tests.stack.support import DOCKER, descendants, needs_proc, running
+from tests.support.waiting import wait_until
 from toolkit.harness.stack import scratch_directory, tethered
 from toolkit.harness.stack.docker_engine import LABEL
 
@@ -89,7 +90,7 @@ def test_nothing_is_left(kind, ending, temporary):
         assert owner.wait() == EXIT_CODES[ending]
 
         if ending == "SIGKILL":
-            eventually(lambda: not running(processes))
+            wait_until(lambda: not running(processes))
         if ending == "SIGINT":
             assert owner.stdout.readline() == "servers outlasted Ctrl-C\n"
         assert not running(processes)
@@ -99,7 +100,7 @@ def test_nothing_is_left(kind, ending, temporary):
 
 def test_nothing_is_left_after_a_kill_during_the_start(temporary):
     with start_owner("local", temporary) as owner:
-        eventually(lambda: list(temporary.glob("toolkit-m*/data")), seconds=300)
+        wait_until(lambda: list(temporary.glob("toolkit-m*/data")), timeout=300)
         processes = descendants(owner.pid)
         owner.kill()
-        eventually(lambda: not running(processes) and not list(temporary.iterdir()))
+        wait_until(lambda: not running(processes) and not list(temporary.iterdir()))

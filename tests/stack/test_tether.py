@@ -5,7 +5,8 @@ import sys
 
 import pytest
 
-from tests.stack.support import descendants, eventually, needs_proc, running, state
+from tests.stack.support import descendants, needs_proc, running, state
+from tests.support.waiting import wait_until
 from toolkit.harness.stack import scratch_directory, tethered
 
 pytestmark = needs_proc
@@ -27,9 +28,9 @@ def test_the_exit_code_is_the_commands_own():
 def test_a_process_can_be_paused_resumed_and_killed_by_pid():
     with tethered(["sleep", "600"]) as process:
         os.kill(process.pid, signal.SIGSTOP)
-        eventually(lambda: state(process.pid) == "T")
+        wait_until(lambda: state(process.pid) == "T")
         os.kill(process.pid, signal.SIGCONT)
-        eventually(lambda: state(process.pid) == "S")
+        wait_until(lambda: state(process.pid) == "S")
         os.kill(process.pid, signal.SIGKILL)
         assert process.wait() == -signal.SIGKILL
 
@@ -38,7 +39,7 @@ def test_leaving_the_block_ends_descendants_too():
     with tethered(["sh", "-c", "sleep 600 & echo $!; wait"], stdout=subprocess.PIPE) as process:
         family = [process.pid, int(process.stdout.readline())]
         assert running(family) == family
-    eventually(lambda: not running(family))
+    wait_until(lambda: not running(family))
 
 
 def test_a_missing_program_leaves_no_guard():
@@ -54,9 +55,9 @@ def test_a_paused_process_and_its_child_end_with_a_killed_owner():
         family = descendants(owner.pid)
         assert descendants(shell)
         os.kill(shell, signal.SIGSTOP)
-        eventually(lambda: state(shell) == "T")
+        wait_until(lambda: state(shell) == "T")
         owner.kill()
-        eventually(lambda: not running(family))
+        wait_until(lambda: not running(family))
 
 
 def test_a_scratch_directory_is_gone_when_its_block_ends():

@@ -3,4 +3,6 @@
 import sys
 
 # Without -P, a directory named toolkit in the working directory would be run in its place.
-TOOLKIT = (sys.executable, "-P", "-m", "toolkit")
+_RUN_MODULE = (sys.executable, "-P", "-m")
+TOOLKIT = (*_RUN_MODULE, "toolkit")
+HALTING_TOOLKIT = (*_RUN_MODULE, "toolkit.harness.halting")

@@ -5,6 +5,7 @@ Guards are outside the terminal's foreground group, so Ctrl-C and a signal to ou
 """
 
 import os
+import secrets
 import signal
 import subprocess
 import tempfile
@@ -73,6 +74,8 @@ class Scratch:
 @contextmanager
 def scratch_directory(name: str) -> Iterator[Scratch]:
     """A private temporary directory that is removed when the block or this process ends."""
-    path = Path(tempfile.mkdtemp(prefix=f"toolkit-{name}-")).resolve()
+    path = Path(tempfile.gettempdir(), f"toolkit-{name}-{secrets.token_hex(8)}").resolve()
+    # The guard comes first, so that a kill between the two leaves nothing.
     with afterwards(["rm", "-rf", path]) as lease:
+        path.mkdir(mode=0o700)
         yield Scratch(path, lease)

@@ -39,6 +39,14 @@ class Process:
         return self._popen.poll() if self._popen else None
 
     @property
+    def is_paused(self) -> bool:
+        if self._popen is None or self._popen.returncode is not None:
+            return False
+        # Without WEXITED, asking about a child that has just ended is an error.
+        change = os.waitid(os.P_PID, self._popen.pid, os.WSTOPPED | os.WEXITED | os.WNOHANG | os.WNOWAIT)
+        return change is not None and change.si_code == os.CLD_STOPPED
+
+    @property
     def output(self) -> str:
         return self._stdout.read_text(errors="replace")
 

@@ -38,10 +38,9 @@ def watching_the_alias(world: World, entity: str) -> Iterator[None]:
     world.engine.request("POST", f"/{world.engine.alias(entity)}/_refresh")
     count_rows()
     read()
-    world.alarms.append(count_rows)
-    with Repeating(read, _INTERVAL):
+    with Repeating(read, _INTERVAL), world.during_waits(count_rows):
         yield
-    world.alarms.remove(count_rows)
+    count_rows()
     world.expect_none("a reader never sees an error", errors)
     fewest = max(min(rows) - _WRITES_IN_FLIGHT, min(*rows, 1))
     partial = [f"{total} documents, of at least {min(rows)}" for total in totals if total < fewest]

@@ -1,7 +1,8 @@
 """Checks and waits. A broken promise fails the scenario; a fault that never bites leaves it inconclusive."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 from toolkit.harness.history import Failed, History, Inconclusive
 
@@ -21,6 +22,14 @@ class Referee:
         self.patience = patience
         self.alarms: list[Callable[[], None]] = []
         """Called all through every wait. One that raises ends the scenario at once."""
+
+    @contextmanager
+    def during_waits(self, alarm: Callable[[], None]) -> Iterator[None]:
+        self.alarms.append(alarm)
+        try:
+            yield
+        finally:
+            self.alarms.remove(alarm)
 
     def step(self, text: str) -> None:
         """Name the next part of the story."""

@@ -1,5 +1,6 @@
 """The object that a scenario's `run` is given. docs/scenarios.md lists its parts."""
 
+import json
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from typing import Any
 import pymysql
 
 from toolkit.errors import describe
-from toolkit.harness import TOOLKIT
+from toolkit.harness import HALTING_TOOLKIT, TOOLKIT
 from toolkit.harness.checker import expected_documents
 from toolkit.harness.checker.differences import differences
 from toolkit.harness.checker.schema import query
@@ -26,7 +27,7 @@ from toolkit.harness.world.lock import PollerLock
 from toolkit.harness.world.monitor import Monitor
 from toolkit.harness.world.outbox import EVERY_ROW, Outbox, Row
 from toolkit.harness.world.processes import Process
-from toolkit.harness.world.referee import Referee, summary
+from toolkit.harness.world.referee import Condition, Referee, summary
 from toolkit.harness.world.traps import Trap, Traps
 from toolkit.terminal import counted
 
@@ -71,9 +72,9 @@ class World(Referee):
     def sql(self, statement: str, parameters: Any = None) -> Sequence[Any]:
         return query(self.connection, statement, parameters)
 
-    def start_standby(self) -> Process:
+    def start_standby(self, *, direct: bool = False) -> Process:
         """A second worker. It takes over as soon as the lock is free."""
-        standby = self.commands.process("standby", [*self.options.worker_command, "--standby"])
+        standby = self.commands.process("standby", [*self.options.worker_command, "--standby"], direct=direct)
         self.step(f"start the {standby.name}")
         standby.start()
         self._expect_alive(standby)
@@ -81,19 +82,21 @@ class World(Referee):
 
     def start(self, *arguments: str, direct: bool = False) -> Process:
         """Any toolkit command. It goes through the links unless it is `direct`."""
-        process = self.commands.process(arguments[0], [*TOOLKIT, *arguments], direct=direct)
-        self.step(f"toolkit {' '.join(arguments)}")
-        process.start()
-        return process
+        return self._start(TOOLKIT, arguments, direct=direct)
 
     def run(self, *arguments: str, direct: bool = False, expect: int | None = 0) -> Process:
         """The same, run to its end."""
-        process, name = self.start(*arguments, direct=direct), f"`toolkit {' '.join(arguments)}`"
-        if not self.comes_true(lambda: process.exit_code is not None, self.patience + _STARTUP_SECONDS):
-            self.check(f"{name} ends", False, process.last_words)
-        if expect is not None:
-            outcome = f"it exited {process.exit_code}. {process.last_words}"
-            self.check(f"{name} exits {expect}", process.exit_code == expect, outcome)
+        process = self.start(*arguments, direct=direct)
+        self.expect_exit(process, expect)
+        return process
+
+    def run_until(self, cues: Sequence[str], *arguments: str) -> Process:
+        """The same, paused at the last cue. Each is part of a log message, or the start of a request."""
+        process = self._start((*HALTING_TOOLKIT, json.dumps(cues)), arguments, direct=False)
+        self._allow_for_startup(lambda: process.is_paused or process.exit_code is not None)
+        place = ", then ".join(map(repr, cues))
+        self.check(f"the {process.name} gets as far as {place}", process.is_paused, process.last_words)
+        self.history.record("bite", f"the {process.name} was paused there")
         return process
 
     @contextmanager
@@ -101,12 +104,19 @@ class World(Referee):
         """Inserts, updates, moves and deletes in every table of the trees, for as long as the block lasts."""
         self.history.record("write", "start random writes")
         earlier = self.workload.random_writes
-        with Repeating(self.workload.write_at_random, _RANDOM_WRITE_INTERVAL) as writes:
-            self.alarms.append(writes.raise_if_failed)
+        with (
+            Repeating(self.workload.write_at_random, _RANDOM_WRITE_INTERVAL) as writes,
+            self.during_waits(writes.raise_if_failed),
+        ):
             yield
         self.history.record(
             "write", f"stop after {counted(self.workload.random_writes - earlier, 'random write')}"
         )
+
+    def let_writes_pass(self, count: int) -> None:
+        """Inside `random_writes`, in place of a sleep."""
+        target = self.workload.random_writes + count
+        self.comes_true(lambda: self.workload.random_writes >= target)
 
     def stall_on_edit(self, documents: int | Iterable[str]) -> Trap:
         """Make an edit, and return once the worker has read it and has not yet sent it."""
@@ -128,9 +138,7 @@ class World(Referee):
         """An edit gets through. The wait allows for a worker that is still starting."""
         self.workload.edit()
         row_id = self.outbox.last_id()
-        is_working = self.comes_true(
-            lambda: not self.outbox.row(row_id).is_open, self.patience + _STARTUP_SECONDS
-        )
+        is_working = self._allow_for_startup(lambda: not self.outbox.row(row_id).is_open)
         self.check("the worker takes a new row", is_working, str(self.outbox.row(row_id)))
 
     def wait_until_sprung(self, trap: Trap) -> None:
@@ -161,6 +169,14 @@ class World(Referee):
         self.expect_none("no row is done before the engine has confirmed it", done)
         charged = [row for row in rows if row.attempts_spent or row.is_parked]
         self.expect_none("a row that only has to wait spends no attempt", charged)
+
+    def expect_exit(self, process: Process, code: int | None) -> None:
+        """With None, any code will do."""
+        if not self._allow_for_startup(lambda: process.exit_code is not None):
+            self.check(f"the {process.name} ends", False, process.last_words)
+        if code is not None:
+            outcome = f"it exited {process.exit_code}. {process.last_words}"
+            self.check(f"the {process.name} exits {code}", process.exit_code == code, outcome)
 
     def expect_status(self, *, healthy: bool) -> None:
         """`status` goes around the links: it must learn of the worker's trouble, not meet its own."""
@@ -204,6 +220,15 @@ class World(Referee):
     def expect_drained(self, up_to: int = EVERY_ROW) -> None:
         """Every row, or every one up to an id, is done or parked."""
         self.expect_none("the queue drains", self._wait_for_drain(up_to))
+
+    def _start(self, program: Sequence[str], arguments: Sequence[str], *, direct: bool) -> Process:
+        process = self.commands.process(arguments[0], [*program, *arguments], direct=direct)
+        self.step(f"toolkit {' '.join(arguments)}")
+        process.start()
+        return process
+
+    def _allow_for_startup(self, condition: Condition) -> bool:
+        return self.comes_true(condition, self.patience + _STARTUP_SECONDS)
 
     def _wait_for_drain(self, up_to: int) -> list[Row]:
         """The rows that are left. Patience runs out only while the backlog gets no lower."""
