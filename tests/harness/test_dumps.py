@@ -52,9 +52,12 @@ def load(project, name, content):
     [
         ("plain.sql", MYSQLDUMP),
         ("windows.sql", b"\xef\xbb\xbf" + MYSQLDUMP.replace(b"\n", b"\r\n")),
+        ("mac.sql", MYSQLDUMP.replace(b"\n", b"\r") + b"\n"),
+        ("mixed.sql", MYSQLDUMP.replace(b"semicolon\n/*!50503 SET NAMES utf8mb4 */", b"semicolon\rDO ';\n'")),
         ("packed.sql.gz", gzip.compress(MYSQLDUMP)),
+        ("PACKED.SQL.GZ", gzip.compress(MYSQLDUMP)),
     ],
-    ids=["plain", "BOM and CRLF", "gzip"],
+    ids=["plain", "BOM and CRLF", "CR", "CR among LF", "gzip", "GZ"],
 )
 def test_what_mysqldump_writes(project, name, content):
     load(project, name, content)
@@ -67,6 +70,12 @@ def test_what_mysqldump_writes(project, name, content):
     assert project.value("SELECT CHARSET(MAX(body)) FROM `a;b`") == "utf8mb4"
     assert "latin1" in project.sql(f"SHOW CREATE DATABASE {project.name}")[0][1]
     assert not project.sql("SHOW DATABASES LIKE 'elsewhere'") + project.sql("SHOW EVENTS")
+
+
+@pytest.mark.parametrize("line_end", [b"\n", b"\r\n", b"\r"])
+def test_a_text_of_several_lines_is_the_same_with_any_line_end(project, line_end):
+    load(project, "dump.sql", b"CREATE TABLE t AS SELECT 'one\ntwo\\r' AS body;".replace(b"\n", line_end))
+    assert project.value("SELECT body FROM t") == "one\ntwo\r"
 
 
 def test_chinook_as_published(project):
@@ -115,6 +124,8 @@ def test_a_real_dump_of_a_database_that_already_uses_the_toolkit(shop, user_file
         (b"CREATE TABLE t (a TEXT);\nINSERT INTO t VALUES ('cut sho", "line 2 of"),
         (b"USE a; USE `b`;", r"several databases \(a, b\)"),
         ("DO 1;".encode("utf-16"), "UTF-16"),
+        (b"", "no SQL statements"),
+        (b"\xef\xbb\xbf\r\n-- MariaDB dump\n/* nothing */;\n", "no SQL statements"),
     ],
 )
 def test_a_dump_that_cannot_be_loaded_says_why(project, content, message):

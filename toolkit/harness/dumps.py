@@ -5,19 +5,14 @@ import gzip
 import re
 import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
 import pymysql
 
 from toolkit.errors import ConfigError
+from toolkit.harness.sql_script import Statement, split, with_unix_line_ends
 from toolkit.harness.stack import DatabaseServer
 
-_COMMENT = rb"--(?=\s|\Z)[^\n]*|\#[^\n]*|/\*(?!M?!).*?\*/|/\*M?!999999\\-.*?\*/"
-_QUOTED = rb"""'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+"|`[^`]*+`"""
-_BETWEEN_STATEMENTS = re.compile(rb"(?:\s+|%b)*+" % _COMMENT, re.DOTALL)
-_DELIMITER = re.compile(rb"DELIMITER[ \t]+(\S+)", re.IGNORECASE)
 _VERSION_MARKS = re.compile(rb"/\*M?!\d*|\*/")
 _ACCOUNT_PART = rb"(?:`[^`]*`|'[^']*'|\"[^\"]*\"|[\w.%-]+)"
 _DEFINER = re.compile(rb"\bDEFINER\s*=\s*%b(?:@%b|\(\))?" % (_ACCOUNT_PART, _ACCOUNT_PART), re.IGNORECASE)
@@ -29,23 +24,13 @@ _ABOUT_THE_SERVER = re.compile(
 _DATABASE_DEFAULTS = re.compile(rb"\b(?:CHARACTER SET|CHARSET|COLLATE)[ =]+\w+", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
-class Statement:
-    offset: int
-    sql: bytes
-
-
 class Dump:
     def __init__(self, path: Path) -> None:
         self._path = path
-        try:
-            raw = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
-        except (OSError, EOFError, zlib.error) as error:
-            raise ConfigError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from None
-        if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            raise ConfigError(f"{path} is UTF-16. Dump it again with --result-file, not a shell redirect.")
-        self._text = raw.removeprefix(codecs.BOM_UTF8)
+        self._text = _read(path)
         self._statements = list(self._for_one_database())
+        if not self._statements:
+            raise ConfigError(f"{path} holds no SQL statements to load. Check that the dump succeeded.")
 
     def load(self, server: DatabaseServer, database: str) -> None:
         with server.connect(database) as connection, connection.cursor() as cursor:
@@ -64,7 +49,7 @@ class Dump:
 
     def _for_one_database(self) -> Iterator[Statement]:
         used = set()
-        for statement in _split(self._text):
+        for statement in split(self._text):
             if re.match(rb"(?i)INSERT|REPLACE", statement.sql):
                 yield statement
                 continue
@@ -83,24 +68,12 @@ class Dump:
             )
 
 
-def _split(text: bytes) -> Iterator[Statement]:
-    """As the command-line client does: at each delimiter that is outside quotes and comments."""
-    position, delimiter = 0, b";"
-    while (start := _end_of(_BETWEEN_STATEMENTS, text, position)) < len(text):
-        if change := _DELIMITER.match(text, start):
-            position, delimiter = change.end(), change[1]
-            continue
-        end = _end_of(_statement_pattern(delimiter), text, start)
-        if end > start:
-            yield Statement(start, text[start:end])
-        position = end + len(delimiter)
-
-
-@cache
-def _statement_pattern(delimiter: bytes) -> re.Pattern[bytes]:
-    return re.compile(rb"(?:(?!%b)(?:%b|%b|.))*+" % (re.escape(delimiter), _QUOTED, _COMMENT), re.DOTALL)
-
-
-def _end_of(pattern: re.Pattern[bytes], text: bytes, start: int) -> int:
-    match = pattern.match(text, start)
-    return match.end() if match else start
+def _read(path: Path) -> bytes:
+    try:
+        raw = path.read_bytes()
+        text = gzip.decompress(raw) if path.suffix.lower() == ".gz" else raw
+    except (OSError, EOFError, zlib.error) as error:
+        raise ConfigError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from None
+    if text.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise ConfigError(f"{path} is UTF-16. Dump it again with --result-file, not a shell redirect.")
+    return with_unix_line_ends(text.removeprefix(codecs.BOM_UTF8))
