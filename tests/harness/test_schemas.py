@@ -49,6 +49,18 @@ def test_keys_checks_filters_transforms_and_mappings(play, user_files, scenario)
     assert result.verdict == "passed", result.reason
 
 
+def test_new_keys_that_look_like_stamps_are_not_taken_for_them(play, user_files, story):
+    (user_files / "dump.sql").write_text(
+        "CREATE TABLE t (id INT PRIMARY KEY, secret TEXT, name TEXT); INSERT INTO t VALUES (7000001, 'a', 'b')"
+    )
+    (user_files / "hide.py").write_text("def hide(row):\n    return row | {'secret': None}\n")
+    (user_files / "toolkit.toml").write_text(
+        '[entity.t]\ntable = "t"\nindex = "t"\nfields = ["id", "secret", "name"]\ntransform = "hide:hide"'
+    )
+    result = play(story('world.expect_arrival(world.workload.edit(), "an edit arrives")'))
+    assert result.verdict == "passed", result.reason
+
+
 def test_an_entity_with_its_own_builder(play, user_files):
     (user_files / "own.py").write_text(
         "class Own:\n"

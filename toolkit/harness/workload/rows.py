@@ -137,7 +137,8 @@ class Rows:
             ((stored,),) = self.writer.read(
                 f"SELECT MAX({quoted(column.name)}) FROM {quoted(self.table.name)}"
             )
-            self._highest[column.name] = max(self._highest.get(column.name, 0), int(stored or 0)) + 1
+            highest = max(self._highest.get(column.name, 0), int(stored or 0))
+            self._highest[column.name] = self.stamps.reserve(highest + 1)
             return self._highest[column.name]
         if column.type in TEXT_TYPES:
             return "".join(self.random.choices(string.ascii_lowercase, k=min(column.length or 0, 12)))

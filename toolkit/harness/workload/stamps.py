@@ -50,6 +50,12 @@ class Stamps:
     def avoid(self, text: str) -> None:
         self._in_the_data |= numbers_in(text)
 
+    def reserve(self, lowest: int) -> int:
+        """A number for some other use, such as a new key, that is no stamp and never will be."""
+        number = next(number for number in count(lowest) if number not in self._rows)
+        self._in_the_data.add(number)
+        return number
+
     def issue(self, row: RowName) -> int:
         stamp = next(number for number in self._numbers if number not in self._in_the_data)
         self._rows[stamp] = row
