@@ -88,6 +88,7 @@ def test_list(tmp_path):
         ("absent.py", "Cannot load the scenario"),
         ("chaos --config toolkit.toml", "needs --load"),
         ("chaos --load absent.sql", "Cannot read absent.sql"),
+        ("chaos --stack dokcer", "Did you mean 'docker'"),
         ("chaos --report dump.sql", "Cannot write to dump.sql"),
     ],
 )

@@ -1,9 +1,15 @@
-"""Commands whose dependencies are not part of a plain install."""
+"""What `demo` and `scenario` share. Their dependencies are not part of a plain install."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Annotated
+
+import typer
 
 from toolkit.errors import ToolkitError
+
+StackOption = Annotated[str, typer.Option(help="docker or local. auto is docker if an engine answers.")]
+DatabaseOption = Annotated[str, typer.Option(help="mariadb or mysql. auto prefers MariaDB.")]
 
 
 @contextmanager

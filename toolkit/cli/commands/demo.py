@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from toolkit.cli.extras import needs_harness
+from toolkit.cli.extras import DatabaseOption, StackOption, needs_harness
 from toolkit.cli.options import JsonOption
 from toolkit.cli.output import note, print_json
 from toolkit.terminal import counted
@@ -18,8 +18,8 @@ def command(
     keep: Annotated[
         bool, typer.Option("--keep", help="Stay up until Ctrl-C, so that you can try the other commands.")
     ] = False,
-    stack: Annotated[str, typer.Option(help="auto, local or docker.")] = "auto",
-    database: Annotated[str, typer.Option(help="auto, mariadb or mysql.")] = "auto",
+    stack: StackOption = "auto",
+    database: DatabaseOption = "auto",
     as_json: JsonOption = False,
 ) -> None:
     """Watch an edit, a rename and a delete reach search, on throwaway servers."""

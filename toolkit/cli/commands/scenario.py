@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from toolkit.cli.extras import needs_harness
+from toolkit.cli.extras import DatabaseOption, StackOption, needs_harness
 from toolkit.cli.options import JsonOption
 from toolkit.cli.output import note, print_json, print_table, say
 from toolkit.errors import ConfigError
@@ -38,10 +38,8 @@ def command(
     patience: Annotated[
         str, typer.Option(metavar="TIME", help="How long to wait for something that should happen.")
     ] = "60s",
-    stack: Annotated[
-        str, typer.Option(help="docker or local. auto is docker if an engine answers.")
-    ] = "auto",
-    database: Annotated[str, typer.Option(help="mariadb or mysql. auto prefers MariaDB.")] = "auto",
+    stack: StackOption = "auto",
+    database: DatabaseOption = "auto",
     search_version: Annotated[str | None, typer.Option(help="OpenSearch 3.5 (the default) or 2.19.")] = None,
     report: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write index.html, histories and logs here.")
@@ -75,12 +73,13 @@ def command(
     scenarios = [*(bundled_scenarios() if every else []), *map(find_scenario, names or [])]
     subject = own_subject(config_path(config), load) if load else sample_subject()
     options = Options(_words(worker), parse_duration(duration), parse_duration(patience))
+    starting = start_stack(stack, database, search_version)
     _make_directories(report, junit)
     first_seed = random.randrange(1_000_000) if seed is None else seed
     plan = list(product(range(first_seed, first_seed + repeat), scenarios))
 
     note("Starting throwaway servers.")
-    with start_stack(stack, database, search_version) as servers:
+    with starting as servers:
         run = Run(subject.description, worker or "toolkit poll", servers.parts)
         try:
             for number, (its_seed, scenario) in enumerate(plan, start=1):
