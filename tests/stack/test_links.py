@@ -1,6 +1,7 @@
 """The contract of a link, for every kind of proxy, in front of a real database."""
 
 import os
+import socket
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
@@ -189,6 +190,17 @@ def test_a_closed_link_stays_closed(link, connect):
 def test_a_senseless_delay_is_refused(link, seconds):
     with pytest.raises(ConfigError, match="seconds"):
         link.delay(seconds)
+
+
+def test_a_link_that_cannot_listen_again_says_why(proxy_and_server, link):
+    if getattr(proxy_and_server[0], "kind", None) == "docker":
+        pytest.skip("Docker keeps the port")
+    link.cut()
+    with (
+        socket.create_server((link.host, link.port)),
+        pytest.raises(ToolkitError, match="address already in use"),
+    ):
+        link.heal()
 
 
 def test_the_relay_steps_in_without_toxiproxy_or_go(monkeypatch, tmp_path, capsys):

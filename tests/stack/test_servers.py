@@ -10,6 +10,7 @@ import pymysql
 import pytest
 import sqlalchemy
 from opensearchpy import OpenSearch
+from testcontainers.core.config import ConnectionMode, testcontainers_config
 
 from tests.stack.support import DOCKER, descendants, needs_proc, value
 from toolkit.errors import ConfigError, ToolkitError
@@ -128,6 +129,20 @@ def test_a_stack_works_names_its_parts_and_listens_on_loopback_only(kind):
 def test_an_unknown_choice_names_the_nearest(options, advice):
     with pytest.raises(ConfigError, match=f"Did you mean '{advice}'"):
         start_stack(**options)
+
+
+@pytest.mark.parametrize("kind", [DOCKER])
+@pytest.mark.parametrize(
+    ("setting", "value", "reason"),
+    [
+        ("docker_auth_config", '{"auths": {}}', "docker auth config"),
+        ("connection_mode_override", ConnectionMode.bridge_ip, "another container"),
+    ],
+)
+def test_an_engine_that_cannot_run_the_stack_says_why(kind, monkeypatch, setting, value, reason):
+    monkeypatch.setattr(testcontainers_config, setting, value)
+    with pytest.raises(ToolkitError, match=reason), start_stack(kind):
+        pass
 
 
 def test_forcing_docker_without_an_engine_says_so(monkeypatch, tmp_path):

@@ -1,6 +1,5 @@
 """Programs that are fetched once and kept."""
 
-import asyncio
 import os
 import shutil
 import sys
@@ -58,27 +57,3 @@ def _let_everyone_read(paths: Sequence[Path]) -> None:
         if not path.is_symlink():
             mode = path.stat().st_mode
             path.chmod(mode | (0o555 if mode & 0o100 else 0o444))
-
-
-def install_from_conda_forge(specs: Sequence[str], prefix: Path) -> None:
-    import rattler  # Slow to import, and needed on the first run only.
-
-    downloads = cache_directory() / "downloads"
-
-    async def solve_and_install() -> None:
-        records = await rattler.solve(
-            ["conda-forge"],
-            specs,
-            gateway=rattler.Gateway(cache_dir=downloads / "index"),
-            virtual_packages=rattler.VirtualPackage.detect(),
-        )
-        await rattler.install(records, prefix, cache_dir=downloads / "packages", show_progress=False)
-
-    try:
-        asyncio.run(solve_and_install())
-    except Exception as error:  # rattler's errors share no base class.
-        reason = str(error).strip().partition("\n")[0]
-        raise ToolkitError(
-            f"Could not get {' and '.join(specs)} from conda-forge: {reason}\n"
-            "Check the network and try again, or start a Docker engine."
-        ) from error

@@ -21,7 +21,8 @@ from toolkit.harness.stack.startup import failure
 from toolkit.harness.stack.tether import afterwards
 
 LABEL = "reindex-toolkit.stack"
-PING_SECONDS = 2
+# An absent engine fails at once, so only a busy one uses this up.
+PING_SECONDS = 20
 
 
 def engine_problem() -> str | None:
@@ -30,11 +31,16 @@ def engine_problem() -> str | None:
         engine = DockerClient(timeout=PING_SECONDS)
         with closing(engine.client):
             engine.client.ping()
-            host = engine.host()
+            host, mode = engine.host(), engine.get_connection_mode()
     except (DockerException, OSError):
         return "No Docker engine answers"
+    except ValueError as error:
+        return f"testcontainers cannot use its settings: {error}"
     if host not in ("localhost", LOOPBACK):
         return f"The Docker engine is on {host}, whose loopback ports cannot be reached from here"
+    # With the engine's socket mounted into a container, its host is still given as localhost.
+    if not mode.use_mapped_port:
+        return "This runs in another container of the Docker engine, which cannot reach its loopback ports"
     return None
 
 
@@ -107,7 +113,7 @@ def _announce_download(container: DockerContainer) -> None:
 def container_group() -> Iterator[ContainerGroup]:
     """Everything started in the group is removed when the block or this process ends."""
     if problem := engine_problem():
-        raise ToolkitError(f"{problem}. Start one on this machine, or use the local stack.")
+        raise ToolkitError(f"{problem}. Mend that, or use the local stack.")
     owner = secrets.token_hex(8)
     labels = {LABEL: owner}
     # The sweep stands in for testcontainers' reaper, which listens on every interface.

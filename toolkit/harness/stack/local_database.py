@@ -10,7 +10,8 @@ from functools import partial
 from pathlib import Path
 
 from toolkit.errors import ConfigError, ToolkitError, did_you_mean
-from toolkit.harness.stack.cache import cached, install_from_conda_forge
+from toolkit.harness.stack.cache import cached
+from toolkit.harness.stack.conda_forge import install_from_conda_forge
 from toolkit.harness.stack.local_process import LOOPBACK, local_process, reserved_port
 from toolkit.harness.stack.servers import DATABASE_NAMES, DatabaseServer, probe_database
 from toolkit.harness.stack.startup import failure, wait_until_ready

@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from toolkit.errors import ConfigError, ToolkitError, did_you_mean
-from toolkit.harness.stack.cache import cached, install_from_conda_forge
+from toolkit.harness.stack.cache import cached
+from toolkit.harness.stack.conda_forge import install_from_conda_forge
 from toolkit.harness.stack.local_process import LOOPBACK, local_process, reserved_port
 from toolkit.harness.stack.servers import SearchServer, probe_search
 from toolkit.harness.stack.startup import wait_until_ready

@@ -6,6 +6,7 @@ from collections.abc import Coroutine
 from contextlib import ExitStack, suppress
 from typing import Any
 
+from toolkit.errors import ToolkitError
 from toolkit.harness.stack.link import DIRECTIONS, Direction, Link
 from toolkit.harness.stack.local_process import LOOPBACK, reserved_port
 from toolkit.harness.stack.servers import Server
@@ -91,7 +92,10 @@ class RelayLink(Link):
         asyncio.run_coroutine_threadsafe(step, self._loop).result()
 
     async def _listen(self) -> None:
-        self._listener = await asyncio.start_server(self._accept, self.host, self.port)
+        try:
+            self._listener = await asyncio.start_server(self._accept, self.host, self.port)
+        except OSError as error:
+            raise ToolkitError(f"The relay cannot listen: {error.strerror}.") from error
 
     async def _disconnect(self) -> None:
         self._listener.close()

@@ -24,9 +24,12 @@ class Api:
         try:
             send = getattr(self._consumer, method)
             reply = send(path, timeout=30, proxies={"no_proxy": self.host}, **options)
-            reply.raise_for_status()  # toxiproxy-python lets a 5xx pass.
         except Exception as error:  # Its errors share no base class.
             raise ToolkitError(f"Toxiproxy failed on {path}: {describe(error)}") from error
+        if not reply.ok:  # toxiproxy-python lets a 5xx pass.
+            raise ToolkitError(
+                f"Toxiproxy failed on {path} with HTTP {reply.status_code}: {reply.text.strip()}"
+            )
         return reply
 
     def probe(self) -> str | None:
