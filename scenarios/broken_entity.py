@@ -1,4 +1,4 @@
-from toolkit.harness.checker.schema import quoted
+from toolkit.harness.sql import quoted
 from toolkit.harness.workload.stamps import Edit
 from toolkit.harness.world import World
 

@@ -38,7 +38,7 @@ class Dump:
             for statement in self._statements:
                 try:
                     # Bytes, as binary columns are dumped raw.
-                    cursor.execute(statement.sql)  # type: ignore[call-overload]
+                    cursor.execute(statement.sql)
                 except pymysql.MySQLError as error:
                     line = self._text.count(b"\n", 0, statement.offset) + 1
                     raise ConfigError(

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from toolkit.config import load_config
-from toolkit.harness.checker.schema import query, quoted
 from toolkit.harness.dumps import Dump
 from toolkit.harness.sample import bundled_sample
+from toolkit.harness.sql import query, quoted
 from toolkit.harness.stack import DatabaseServer
 from toolkit.outbox.schema import table_definitions
 

@@ -1,27 +1,23 @@
 """Put each document together by itself, from rows that the server matched and ordered."""
 
-import json
-from decimal import Decimal
 from functools import cache
 from typing import Any
 
-import msgspec
-import pymysql
 import sqlalchemy
 
 from toolkit.config import Config
+from toolkit.harness import exact_json
 from toolkit.harness.checker.reading import Record, read_linked, read_parents, read_related, read_roots
 from toolkit.harness.checker.schema import reflect
 from toolkit.harness.checker.shape import Part, shape_of
 from toolkit.harness.checker.values import shown
+from toolkit.harness.sql import Connection
 from toolkit.harness.usercode import load_reference
 
 Document = dict[str, Any]
 
 
-def expected_documents(
-    config: Config, entity_name: str, connection: "pymysql.Connection[Any]"
-) -> dict[str, Document]:
+def expected_documents(config: Config, entity_name: str, connection: Connection) -> dict[str, Document]:
     """By _id, as JSON reads back with parse_float=Decimal. Call it while nothing writes, or in a snapshot."""
     entity = config.entity[entity_name]
     root = shape_of(entity, reflect(connection))
@@ -36,11 +32,10 @@ def expected_documents(
     if entity.transform:
         transform = load_reference(entity.transform, config.base_dir)
         documents = {key: transform(document) for key, document in documents.items()}
-    as_json = msgspec.json.Encoder(decimal_format="number").encode(list(documents.values()))
-    return dict(zip(map(str, documents), json.loads(as_json, parse_float=Decimal), strict=True))
+    return {str(key): exact_json.decode(exact_json.encode(document)) for key, document in documents.items()}
 
 
-def _call_builder(builder: Any, connection: "pymysql.Connection[Any]", ids: list[Any]) -> dict[Any, Document]:
+def _call_builder(builder: Any, connection: Connection, ids: list[Any]) -> dict[Any, Document]:
     engine = sqlalchemy.create_engine(
         "mysql+pymysql://", creator=lambda: connection, poolclass=sqlalchemy.StaticPool
     )
@@ -52,7 +47,7 @@ def _call_builder(builder: Any, connection: "pymysql.Connection[Any]", ids: list
 
 
 class _Assembler:
-    def __init__(self, connection: "pymysql.Connection[Any]") -> None:
+    def __init__(self, connection: Connection) -> None:
         self._related = cache(lambda above, part: read_related(connection, above.table, part))
         self._linked = cache(lambda above, part: read_linked(connection, above.table, part, part.target))
         self._parents = cache(lambda part: read_parents(connection, part))

@@ -5,11 +5,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import pymysql
-
-from toolkit.harness.checker.schema import Table, query, quoted
+from toolkit.harness.checker.schema import Table
 from toolkit.harness.checker.shape import Part, joined
 from toolkit.harness.checker.values import selected
+from toolkit.harness.sql import Connection, query, quoted
 
 # MySQL's default buffer cannot sort rows that hold long text or JSON.
 _SELECT = "SELECT /*+ SET_VAR(sort_buffer_size = 67108864) */"
@@ -49,24 +48,22 @@ class _Source:
         return Record(dict(zip(self._fields, row, strict=False)), dict(zip(self._keys, row, strict=False)))
 
 
-def read_roots(connection: "pymysql.Connection[Any]", root: Part) -> list[Record]:
+def read_roots(connection: Connection, root: Part) -> list[Record]:
     source = _Source(root, "item")
     rows = query(connection, f"SELECT {', '.join(source.select)} FROM {source.sql}")
     return [source.take(iter(row)) for row in rows]
 
 
-def read_related(
-    connection: "pymysql.Connection[Any]", above: Table, part: Part
-) -> dict[Spelling, list[Record]]:
+def read_related(connection: Connection, above: Table, part: Part) -> dict[Spelling, list[Record]]:
     return _read_joined(connection, above, part.on, part, _Source(part, "item"))
 
 
-def read_parents(connection: "pymysql.Connection[Any]", part: Part) -> dict[Spelling, list[Record]]:
+def read_parents(connection: Connection, part: Part) -> dict[Spelling, list[Record]]:
     return _read_joined(connection, part.table, part.upward, part, _Source(part, "item", filtered=False))
 
 
 def read_linked(
-    connection: "pymysql.Connection[Any]", above: Table, junction: Part, target: Part
+    connection: Connection, above: Table, junction: Part, target: Part
 ) -> dict[Spelling, list[tuple[Record, Record]]]:
     """Each junction row with the first row that it leads to."""
     link, item = _Source(junction, "link", numbered=True), _Source(target, "item")
@@ -86,7 +83,7 @@ def read_linked(
 
 
 def _read_joined(
-    connection: "pymysql.Connection[Any]", above: Table, on: dict[str, str], part: Part, item: _Source
+    connection: Connection, above: Table, on: dict[str, str], part: Part, item: _Source
 ) -> dict[Spelling, list[Record]]:
     found = defaultdict(list)
     joins = f"JOIN {item.sql} ON {joined(part.table, on, 'above', 'item')}"
@@ -98,7 +95,7 @@ def _read_joined(
 
 
 def _rows_by_spelling(
-    connection: "pymysql.Connection[Any]",
+    connection: Connection,
     above: Table,
     on: dict[str, str],
     select: list[str],

@@ -1,22 +1,9 @@
 """The checker's own reading of the tables, from information_schema."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
-import pymysql
-from pymysql.cursors import Cursor
-
-
-def query(connection: "pymysql.Connection[Any]", sql: str, parameters: Any = None) -> Sequence[Any]:
-    with Cursor(connection) as cursor:
-        cursor.execute(sql, parameters)
-        return cursor.fetchall()
-
-
-def quoted(name: str) -> str:
-    return f"`{name.replace('`', '``')}`"
+from toolkit.harness.sql import Connection, query
 
 
 @dataclass(frozen=True)
@@ -50,7 +37,7 @@ class Table:
         return self.unique_keys.get("PRIMARY", [])
 
 
-def reflect(connection: "pymysql.Connection[Any]") -> dict[str, Table]:
+def reflect(connection: Connection) -> dict[str, Table]:
     tables: dict[str, Table] = {}
     json_columns = _mariadb_json_columns(connection)
     for table, name, kind, declaration, charset, collation, length, nullable, extra in query(
@@ -84,7 +71,7 @@ def reflect(connection: "pymysql.Connection[Any]") -> dict[str, Table]:
     return tables
 
 
-def _mariadb_json_columns(connection: "pymysql.Connection[Any]") -> set[tuple[str, str]]:
+def _mariadb_json_columns(connection: Connection) -> set[tuple[str, str]]:
     """MariaDB declares them as text with a check."""
     if "MariaDB" not in query(connection, "SELECT VERSION()")[0][0]:
         return set()

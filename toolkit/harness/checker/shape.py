@@ -9,7 +9,8 @@ import sqlglot
 
 from toolkit.config import NodeConfig, RelationConfig
 from toolkit.errors import ConfigError
-from toolkit.harness.checker.schema import Table, quoted
+from toolkit.harness.checker.schema import Table
+from toolkit.harness.sql import quoted
 
 
 @dataclass(eq=False)
@@ -64,7 +65,7 @@ class Part:
             *self.table.primary_key,
             *self.on.values(),
             *self.config.fields,
-            *(self.filter_columns if self.config.where else ()),
+            *self.filter_columns,
             *(name for name, _ in self.order_by),
             *self.outward_columns,
         ]

@@ -1,13 +1,12 @@
 """A stored value as a document shows it."""
 
 import base64
-import json
 import struct
 from contextlib import suppress
 from datetime import UTC, datetime
-from decimal import Decimal
 from typing import Any
 
+from toolkit.harness import exact_json
 from toolkit.harness.checker.schema import Column
 
 INTEGER_TYPES = ("tinyint", "smallint", "mediumint", "int", "bigint")
@@ -43,7 +42,7 @@ def shown(column: Column, value: Any) -> Any:
         case "set":
             return [member for member in value.split(",") if member]
         case "json":
-            return json.loads(value, parse_float=Decimal)
+            return exact_json.decode(value)
     return base64.b64encode(value).decode() if isinstance(value, bytes) else value
 
 

@@ -9,13 +9,12 @@ import jinja2
 import msgspec
 from markupsafe import Markup
 
+from toolkit.harness import exact_json
 from toolkit.harness.checker.differences import Difference
 from toolkit.harness.report.run import Run
 from toolkit.harness.report.timeline import timeline
 from toolkit.harness.runner import Result
 from toolkit.terminal import plain
-
-_encode = msgspec.json.Encoder(decimal_format="number").encode
 
 
 def write_report(run: Run, directory: Path) -> None:
@@ -56,4 +55,4 @@ def _changed_lines(difference: Difference) -> Iterator[str]:
 
 
 def _pretty(value: Any) -> str:
-    return msgspec.json.format(_encode(value)).decode()
+    return msgspec.json.format(exact_json.encode(value)).decode()

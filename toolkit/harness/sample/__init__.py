@@ -1,8 +1,5 @@
-"""The bundled profile as sample data. `python -m toolkit.harness.sample` loads it into a database of yours."""
+"""The bundled profile as sample data."""
 
-import argparse
-import importlib.util
-import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
@@ -13,7 +10,8 @@ from toolkit.bundled import SCHEMA_DIR
 from toolkit.config import DatabaseConfig
 from toolkit.database.session import Database, Session
 from toolkit.database.sql import quote
-from toolkit.errors import ConfigError, ToolkitError
+from toolkit.errors import ConfigError
+from toolkit.harness.usercode import load_file
 
 if TYPE_CHECKING:
     from toolkit.harness.stack import DatabaseServer
@@ -61,11 +59,7 @@ class Sample:
 
     def generate(self, size: int, seed: int) -> Iterable[Rows]:
         # By path, because the directory is inside the package in a wheel and beside it in a checkout.
-        name = f"{self.directory.name}_sample"
-        spec = importlib.util.spec_from_file_location(name, self.directory / "sample" / "__init__.py")
-        assert spec and spec.loader
-        module = sys.modules[name] = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(module)
+        module = load_file(self.directory / "sample" / "__init__.py", f"{self.directory.name}_sample")
         generate: Callable[[int, int], Iterable[Rows]] = module.generate
         return generate(size, seed)
 
@@ -82,26 +76,3 @@ def insert_rows(session: Session, rows_by_table: Rows) -> None:
                 f"INSERT INTO {quote(table)} ({columns}) VALUES ({slots})",
                 [tuple(row.values()) for row in rows],
             )
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(
-        "python -m toolkit.harness.sample", description="Load the bundled sample."
-    )
-    parser.add_argument("url", help="an empty database, as mysql://USER:PASSWORD@HOST/DATABASE")
-    parser.add_argument(
-        "--size", type=int, default=10_000, help="rows of the default entity (default: 10000)"
-    )
-    parser.add_argument("--seed", type=int, default=1, help="the same seed gives the same rows (default: 1)")
-    asked, sample = parser.parse_args(), bundled_sample()
-    if asked.size < 1:
-        parser.error("--size must be 1 or more")
-    try:
-        sample.load_url(asked.url, asked.size, asked.seed)
-    except ToolkitError as error:
-        parser.exit(error.exit_code, f"Error: {error}\n")
-    print(f"Loaded. Its config is {sample.config_path}")
-
-
-if __name__ == "__main__":
-    main()

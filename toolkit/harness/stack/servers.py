@@ -9,9 +9,9 @@ from urllib.parse import quote
 
 import pymysql
 
-if TYPE_CHECKING:
-    from pymysql.cursors import Cursor
+from toolkit.harness.sql import Connection, query, quoted
 
+if TYPE_CHECKING:
     from toolkit.harness.stack.link import Link
 
 DATABASE_NAMES = {"mariadb": "MariaDB", "mysql": "MySQL"}
@@ -37,7 +37,7 @@ class DatabaseServer(Server):
     def url(self, database: str) -> str:
         return f"mysql+pymysql://{self.user}:{self.password}@{self.host}:{self.port}/{quote(database)}"
 
-    def connect(self, database: str | None = None) -> "pymysql.Connection[Cursor]":
+    def connect(self, database: str | None = None) -> Connection:
         return pymysql.connect(
             host=self.host,
             port=self.port,
@@ -49,14 +49,14 @@ class DatabaseServer(Server):
         )
 
     def create_database(self, name: str) -> None:
-        self._execute(f"CREATE DATABASE {_quoted(name)} CHARACTER SET utf8mb4")
+        self._execute(f"CREATE DATABASE {quoted(name)} CHARACTER SET utf8mb4")
 
     def drop_database(self, name: str) -> None:
-        self._execute(f"DROP DATABASE IF EXISTS {_quoted(name)}")
+        self._execute(f"DROP DATABASE IF EXISTS {quoted(name)}")
 
     def _execute(self, statement: str) -> None:
-        with self.connect() as connection, connection.cursor() as cursor:
-            cursor.execute(statement)
+        with self.connect() as connection:
+            query(connection, statement)
 
 
 @dataclass(frozen=True)
@@ -66,17 +66,12 @@ class SearchServer(Server):
         return f"http://{self.host}:{self.port}"
 
 
-def _quoted(name: str) -> str:
-    return "`" + name.replace("`", "``") + "`"
-
-
 def probe_database(host: str, port: int, flavour: str, user: str, password: str) -> DatabaseServer | None:
     """The server, once its admin user can log in."""
     server = DatabaseServer(host, port, "", flavour, user, password)
     try:
-        with server.connect() as connection, connection.cursor() as cursor:
-            cursor.execute("SELECT SUBSTRING_INDEX(VERSION(), '-', 1)")
-            [(version,)] = cursor.fetchall()
+        with server.connect() as connection:
+            [(version,)] = query(connection, "SELECT SUBSTRING_INDEX(VERSION(), '-', 1)")
     except pymysql.OperationalError:
         return None
     return replace(server, description=f"{DATABASE_NAMES[flavour]} {version}")
@@ -84,16 +79,16 @@ def probe_database(host: str, port: int, flavour: str, user: str, password: str)
 
 def probe_search(host: str, port: int) -> SearchServer | None:
     """The server, once it has recovered its cluster state and can create an index."""
-    if not get_json(host, port, "/_cluster/health?wait_for_status=yellow&timeout=1s"):
+    if not _get_json(host, port, "/_cluster/health?wait_for_status=yellow&timeout=1s"):
         return None
-    about = get_json(host, port, "/")
+    about = _get_json(host, port, "/")
     if not about:
         return None
     # conda-forge builds each release from its source, which marks it as a snapshot.
     return SearchServer(host, port, f"OpenSearch {about['version']['number'].removesuffix('-SNAPSHOT')}")
 
 
-def get_json(host: str, port: int, path: str) -> Any:
+def _get_json(host: str, port: int, path: str) -> Any:
     """The body of a successful reply, else None."""
     try:
         with closing(HTTPConnection(host, port, timeout=5)) as connection:

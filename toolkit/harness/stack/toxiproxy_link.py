@@ -64,7 +64,7 @@ class ToxiproxyLink(Link):
     """Each direction has one latency toxic for life.
 
     Removing a toxic stalls Toxiproxy for 5 s for each chunk that it holds for a client that has gone.
-    Setting its latency to zero does not.
+    Setting its latency to zero does not. Any change waits for a receiver that has stopped reading.
     """
 
     def __init__(self, api: Api, reservation: AbstractContextManager[Route]) -> None:

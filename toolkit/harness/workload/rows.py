@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 from random import Random
 from typing import Any
 
-from toolkit.harness.checker.schema import Column, ForeignKey, Table, quoted
+from toolkit.harness.checker.schema import Column, ForeignKey, Table
 from toolkit.harness.checker.values import INTEGER_TYPES
+from toolkit.harness.sql import quoted
 from toolkit.harness.workload.stamps import RowName, Stamps
 from toolkit.harness.workload.writer import Refused, Writer
 
@@ -56,10 +57,8 @@ class Rows:
     def relink(self, key: Key) -> None:
         self._update(key, self._any_parent(self._choose(list(self.table.foreign_keys.values()))))
 
-    def change_key(self, key: Key) -> Key:
-        changes = self._distinct(self.table.primary_key)
-        self._update(key, changes)
-        return _changed(key, changes)
+    def change_key(self, key: Key) -> None:
+        self._update(key, self._distinct(self.table.primary_key))
 
     def clone(self, key: Key) -> tuple[Key, int]:
         """A new row like this one, changed only as far as the unique keys demand, and its stamp."""

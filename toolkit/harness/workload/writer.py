@@ -7,8 +7,8 @@ from typing import Any
 
 import pymysql
 
-from toolkit.harness.checker.schema import query
 from toolkit.harness.history import Event, Failed, History
+from toolkit.harness.sql import Connection, query
 
 # A wrong value; a SIGNAL; a duplicate or too deep a chain by way of a foreign key; a CHECK on either server.
 _SCHEMA_REFUSALS = {1292, 1644, 1761, 1762, 3008, 3819, 4025}
@@ -19,7 +19,7 @@ class Refused(Exception):
 
 
 class Writer:
-    def __init__(self, connection: "pymysql.Connection[Any]", history: History) -> None:
+    def __init__(self, connection: Connection, history: History) -> None:
         self.connection = connection
         self._history = history
         # Threads take turns by whole transactions, so stamps are committed in the order of their issue.

@@ -1,19 +1,17 @@
 """The scenario's own view of OpenSearch, around the worker's link and with none of the product's code."""
 
-import json
 from collections.abc import Collection, Iterator, Sequence
-from decimal import Decimal
 from typing import Any
 
-import msgspec
 import urllib3
 
 from toolkit.errors import ToolkitError
+from toolkit.harness import exact_json
 from toolkit.harness.history import History
 from toolkit.harness.workload.stamps import Edit, numbers_in
 from toolkit.harness.world.derived_config import DerivedConfig
 
-_encode = msgspec.json.Encoder(decimal_format="number").encode
+_MOST_HITS = 1000
 _TRIAL = {"_id": "toolkit-harness-trial"}
 
 
@@ -25,14 +23,14 @@ class Engine:
         reply = self._http.request(
             method,
             self._url + path,
-            body=body if body is None or isinstance(body, bytes) else _encode(body),
+            body=body if body is None or isinstance(body, bytes) else exact_json.encode(body),
             headers={"content-type": "application/json"},
         )
         if reply.status >= 400:
             raise ToolkitError(
                 f"OpenSearch answered {method} {path} with {reply.status}: {reply.data!r:.300}"
             )
-        return json.loads(reply.data, parse_float=Decimal)
+        return exact_json.decode(reply.data)
 
     def alias(self, entity: str) -> str:
         return self._config.direct.read_alias(entity)
@@ -54,13 +52,13 @@ class Engine:
 
     def search(self, edit: Edit) -> dict[str, Any]:
         """The edit's documents as a user's search finds them, with no refresh forced."""
-        ids = list(edit)[:1000]
+        ids = list(edit)[:_MOST_HITS]
         query = {"query": {"ids": {"values": ids}}, "size": len(ids)}
         hits = self.request("POST", f"/{self.alias(edit.entity)}/_search", query)["hits"]["hits"]
         return {hit["_id"]: hit["_source"] for hit in hits}
 
     def finds(self, edit: Edit) -> bool:
-        return len(_showing(edit, self.search(edit))) == min(len(edit), 1000)
+        return len(_showing(edit, self.search(edit))) == min(len(edit), _MOST_HITS)
 
     def documents(self, entity: str) -> dict[str, Any]:
         self.request("POST", f"/{self.alias(entity)}/_refresh")
@@ -68,16 +66,13 @@ class Engine:
 
     def writes_seen(self, entity: str) -> int:
         """How many documents the index has been sent, those that it turned down included."""
-        counts = self.request("GET", f"/{self.alias(entity)}/_stats/indexing")["_all"]["primaries"][
-            "indexing"
-        ]
+        reply = self.request("GET", f"/{self.alias(entity)}/_stats/indexing")
+        counts = reply["_all"]["primaries"]["indexing"]
         return int(counts["index_total"] + counts["index_failed"])
 
     def accepts(self, entity: str, documents: Sequence[Any]) -> bool:
-        lines = [line for document in documents for line in ({"index": _TRIAL}, document)] + [
-            {"delete": _TRIAL}
-        ]
-        body = b"".join(_encode(line) + b"\n" for line in lines)
+        lines = [line for document in documents for line in ({"index": _TRIAL}, document)]
+        body = b"".join(exact_json.encode(line) + b"\n" for line in [*lines, {"delete": _TRIAL}])
         return not self.request("POST", f"/{self.alias(entity)}/_bulk", body)["errors"]
 
     def block_writes(self, entity: str) -> None:

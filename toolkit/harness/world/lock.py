@@ -1,16 +1,14 @@
 """The poller's lock, seen from outside."""
 
-from typing import Any
-
 import pymysql
 from pymysql.constants import ER
 
-from toolkit.harness.checker.schema import query
 from toolkit.harness.history import History
+from toolkit.harness.sql import Connection, query
 
 
 class PollerLock:
-    def __init__(self, connection: "pymysql.Connection[Any]", name: str, history: History) -> None:
+    def __init__(self, connection: Connection, name: str, history: History) -> None:
         self._connection, self._name, self._history = connection, name, history
 
     def holder(self) -> int | None:

@@ -5,13 +5,10 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
-
-import pymysql
 
 from toolkit.harness.checker.regressions import Regressions
-from toolkit.harness.checker.schema import query
 from toolkit.harness.history import History, Sample
+from toolkit.harness.sql import Connection, query
 from toolkit.harness.workload.edits import Workload
 from toolkit.harness.workload.stamps import RowName, Stamps
 from toolkit.harness.world.derived_config import DerivedConfig
@@ -27,7 +24,7 @@ _QUEUE = """
 class Monitor:
     def __init__(
         self,
-        connection: "pymysql.Connection[Any]",
+        connection: Connection,
         engine: Engine,
         config: DerivedConfig,
         workload: Workload,

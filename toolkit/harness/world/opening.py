@@ -6,11 +6,10 @@ from contextlib import ExitStack, closing, contextmanager
 from random import Random
 from typing import Any
 
-import pymysql
 import urllib3
 
-from toolkit.harness.checker.schema import query
 from toolkit.harness.history import History
+from toolkit.harness.sql import Connection, query
 from toolkit.harness.stack import Stack, scratch_directory
 from toolkit.harness.subject import Subject
 from toolkit.harness.workload.edits import Workload
@@ -43,7 +42,7 @@ def open_world(
     direct = Addresses(stack.database.url(name), stack.search.url)
     with ExitStack() as cleanup:
 
-        def connect() -> "pymysql.Connection[Any]":
+        def connect() -> Connection:
             connection = cleanup.enter_context(stack.database.connect(name))
             query(connection, _SESSION)
             return connection

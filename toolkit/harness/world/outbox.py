@@ -4,12 +4,9 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
 
-import pymysql
-
-from toolkit.harness.checker.schema import query
 from toolkit.harness.history import History
+from toolkit.harness.sql import Connection, query
 from toolkit.harness.workload.stamps import Edit
 from toolkit.harness.workload.writer import Writer
 
@@ -79,7 +76,7 @@ class Row:
 
 
 class Outbox:
-    def __init__(self, connection: "pymysql.Connection[Any]", writer: Writer, history: History) -> None:
+    def __init__(self, connection: Connection, writer: Writer, history: History) -> None:
         self._connection, self._writer, self._history = connection, writer, history
         self._settled_up_to = 0
         query(connection, _MOVES)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from toolkit.errors import ToolkitError
-from toolkit.harness.checker.schema import quoted
+from toolkit.harness.sql import quoted
 from toolkit.harness.world.background import Repeating
 from toolkit.harness.world.world import World
 

@@ -7,14 +7,12 @@ from dataclasses import dataclass
 from random import Random
 from typing import Any
 
-import pymysql
-
 from toolkit.errors import describe
 from toolkit.harness import HALTING_TOOLKIT, TOOLKIT
 from toolkit.harness.checker import expected_documents
 from toolkit.harness.checker.differences import differences
-from toolkit.harness.checker.schema import query
 from toolkit.harness.history import Failed, History
+from toolkit.harness.sql import Connection, query
 from toolkit.harness.workload.edits import Workload
 from toolkit.harness.workload.stamps import Edit
 from toolkit.harness.world import provisioning
@@ -53,7 +51,7 @@ class World(Referee):
     options: Options
     random: Random
     config: DerivedConfig
-    connection: "pymysql.Connection[Any]"
+    connection: Connection
     workload: Workload
     outbox: Outbox
     engine: Engine
