@@ -8,18 +8,16 @@ from collections import defaultdict
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 
-from toolkit.config import load_config
 from toolkit.deployment import Deployment
-from toolkit.documents.registry import Registry
-from toolkit.errors import BrokenEntity, ConfigError, LockHeld, Outage, ToolkitError
+from toolkit.errors import ConfigError, LockHeld, Outage, ToolkitError
 from toolkit.outbox.heartbeat import PollerReport, write_heartbeat
 from toolkit.outbox.rows import OutboxRow
 from toolkit.poller.cycle import Group, Tally
+from toolkit.poller.entities import EntityWatch
 from toolkit.poller.health import DATABASE, Health
 from toolkit.poller.housekeeping import housekeeping
 from toolkit.poller.leadership import Leadership
 from toolkit.poller.stopping import Interrupted, StopRequest
-from toolkit.sync import Superseded, Syncer
 
 log = logging.getLogger(__name__)
 
@@ -60,12 +58,12 @@ class Poller:
         self._stop = StopRequest()
         self._has_led = False
         self._was_displaced = False
-        self._definitions: dict[str, str] = {}
         self._reported: PollerReport | None = None
         self._watchdog = _Every(self._config.stuck_after / 10)
         self._heartbeat = _Every(_HEARTBEAT_SECONDS)
         self._schema_refresh = _Every(_SCHEMA_REFRESH_SECONDS)
         self.health = Health(self._config.max_backoff)
+        self._entities = EntityWatch(deployment, self.health, is_bounded=options.is_bounded)
         self.tally = Tally()
         self.is_leader = False
         self.active_at = time.monotonic()
@@ -92,7 +90,7 @@ class Poller:
         """One spell with the lock. True if the run is over."""
         try:
             with self._take_lock() as leadership, ExitStack() as chores:
-                self._check_entities(leadership)
+                self._entities.check_all(leadership, at_start_up=not self._has_led)
                 self._has_led = self.is_leader = True
                 if not self._options.is_bounded:
                     chores.enter_context(housekeeping(self._deployment.database, self._config.retention))
@@ -119,7 +117,7 @@ class Poller:
             self._deployment, batch, after_crash=after_crash, keeps_waiting=self._stands_by
         )
         if after_crash and not self._options.is_bounded:
-            log.info("Polling %s for %s.", self._deployment.database.name, ", ".join(self._entity_names))
+            log.info("Polling %s for %s.", self._deployment.database.name, ", ".join(self._entities.names))
         self._was_displaced = False
         return leadership
 
@@ -134,34 +132,6 @@ class Poller:
         if self._has_led and not self._was_displaced:
             with suppress(ToolkitError):
                 self._take_lock().close()
-
-    @property
-    def _entity_names(self) -> list[str]:
-        return list(self._deployment.registry.config.entity)
-
-    def _check_entities(self, leadership: Leadership) -> None:
-        """At start-up, a config that fits nothing is an error; one broken entity among others is not."""
-        problems = {name: self._probe(leadership, name) for name in self._entity_names}
-        errors = {name: error for name, error in problems.items() if error}
-        if not self._has_led:
-            nothing_fits = all(isinstance(error, BrokenEntity) for error in problems.values())
-            for error in errors.values():
-                if isinstance(error, ConfigError) and (nothing_fits or not isinstance(error, BrokenEntity)):
-                    raise error
-        for name, error in errors.items():
-            self._note_failure(name, error)
-
-    def _probe(self, leadership: Leadership, name: str) -> ToolkitError | None:
-        """What would stop this entity's next batch, as far as can be told without writing."""
-        self._deployment.registry.forget_tables(name)
-        try:
-            entity = self._deployment.registry.entity(name, leadership.reader())
-            self._definitions[name] = entity.definition
-            entity.new_builder()
-            Syncer(self._deployment, leadership.reader(), entity).live_index()
-        except ToolkitError as error:
-            return error
-        return None
 
     def _run_cycles(self, leadership: Leadership) -> None:
         worked_at = time.monotonic()
@@ -180,25 +150,22 @@ class Poller:
         leadership.lock.confirm()
         if self._watchdog.is_due() and not self._options.drain:
             leadership.settler.recover_stuck(self._config.stuck_after)
-        due = [name for name in self.health.errors if name != DATABASE and self._is_wanted(name)]
+        due = [name for name in self.health.errors if name != DATABASE and self._entities.is_wanted(name)]
         groups: dict[str, list[OutboxRow]] = defaultdict(list)
-        for row in leadership.claimer.claim(self._is_wanted):
+        for row in leadership.claimer.claim(self._entities.is_wanted):
             groups[self._deployment.registry.canonical_name(row.entity_type)].append(row)
         for name, rows in groups.items():
             self._process(leadership, name, rows)
         if not self._options.is_bounded:
             for name in (name for name in due if name not in groups):
-                self._look_again(leadership, name)
+                self._entities.look_again(leadership, name)
         if self._schema_refresh.is_due():
-            self._reread_tables(leadership)
+            self._entities.reread_tables(leadership)
         self._report(leadership)
         self.health.recovered(DATABASE)
         self.tally.cycles += 1
         self.active_at = time.monotonic()
         return bool(groups)
-
-    def _is_wanted(self, entity_type: str) -> bool:
-        return not self.health.seconds_until_due(self._deployment.registry.canonical_name(entity_type))
 
     def _process(self, leadership: Leadership, name: str, rows: list[OutboxRow]) -> None:
         group = Group(name, rows, self._deployment, leadership.reader, leadership.settler, self.tally)
@@ -207,59 +174,19 @@ class Poller:
         except (Outage, ConfigError) as error:
             if not leadership.lock.session.is_open:
                 raise
-            self._note_failure(name, error, made_headway=group.made_headway)
+            self._entities.note_failure(name, error, made_headway=group.made_headway)
         else:
             self.health.recovered(name)
-
-    def _look_again(self, leadership: Leadership, name: str) -> None:
-        """End a trouble that no waiting row puts to the test."""
-        if name in self._entity_names:
-            if error := self._probe(leadership, name):
-                self._note_failure(name, error)
-            else:
-                self.health.recovered(name)
-        elif leadership.settler.has_rows_left_for_watchdog(name):
-            self.health.failed(name, self.health.errors[name])
-        else:
-            self.health.forget(name)
-
-    def _reread_tables(self, leadership: Leadership) -> None:
-        """A column may have changed its type. Whatever fails here fails again on that entity's next row."""
-        for name in self._entity_names:
-            self._deployment.registry.forget_tables(name)
-            with suppress(ToolkitError):
-                self._deployment.registry.entity(name, leadership.reader())
-
-    def _note_failure(self, name: str, error: ToolkitError, *, made_headway: bool = False) -> None:
-        if isinstance(error, Superseded) and self._reload_config(name):
-            return
-        if isinstance(error, ConfigError):
-            self._deployment.registry.forget_tables(name)
-        # A bounded run ends by reporting its outage, and must not try that entity again meanwhile.
-        is_final = self._options.is_bounded and isinstance(error, Outage)
-        self.health.failed(name, error, made_headway=made_headway, is_final=is_final)
-
-    def _reload_config(self, name: str) -> bool:
-        """True if the file now defines this entity differently."""
-        try:
-            registry = Registry(load_config(self._deployment.config.path))
-            with self._deployment.database.connect() as session:
-                definition = registry.entity(name, session).definition
-        except ToolkitError:
-            return False
-        if definition == self._definitions.get(name):
-            return False
-        log.info("Reloaded %s from %s, because its index has a new definition.", name, registry.config.path)
-        self._deployment.registry.adopt(name, registry)
-        self._definitions[name] = definition
-        self.health.forget(name)
-        return True
 
     def _report(self, leadership: Leadership) -> None:
         problems = self.health.problems
         problems.pop(DATABASE, None)
         report = PollerReport(
-            socket.gethostname(), os.getpid(), dict(self._definitions), problems, self._options.is_bounded
+            socket.gethostname(),
+            os.getpid(),
+            dict(self._entities.definitions),
+            problems,
+            self._options.is_bounded,
         )
         if self._heartbeat.is_due() or report != self._reported:
             write_heartbeat(leadership.lock.session, report)

@@ -1,0 +1,96 @@
+"""Whether each entity type can be worked on, and the definition that the poller holds for it."""
+
+import logging
+from contextlib import suppress
+
+from toolkit.config import load_config
+from toolkit.deployment import Deployment
+from toolkit.documents.registry import Registry
+from toolkit.errors import BrokenEntity, ConfigError, Outage, ToolkitError
+from toolkit.poller.health import Health
+from toolkit.poller.leadership import Leadership
+from toolkit.sync import Superseded, Syncer
+
+log = logging.getLogger(__name__)
+
+
+class EntityWatch:
+    def __init__(self, deployment: Deployment, health: Health, *, is_bounded: bool) -> None:
+        self._deployment = deployment
+        self._registry = deployment.registry
+        self._health = health
+        self._is_bounded = is_bounded
+        self.names = list(deployment.config.entity)
+        self.definitions: dict[str, str] = {}
+
+    def is_wanted(self, entity_type: str) -> bool:
+        """False while it is backing off."""
+        return not self._health.seconds_until_due(self._registry.canonical_name(entity_type))
+
+    def check_all(self, leadership: Leadership, *, at_start_up: bool) -> None:
+        """At start-up, a config that fits nothing is an error; one broken entity among others is not."""
+        problems = {name: self._probe(leadership, name) for name in self.names}
+        errors = {name: error for name, error in problems.items() if error}
+        if at_start_up:
+            nothing_fits = all(isinstance(error, BrokenEntity) for error in problems.values())
+            for error in errors.values():
+                if isinstance(error, ConfigError) and (nothing_fits or not isinstance(error, BrokenEntity)):
+                    raise error
+        for name, error in errors.items():
+            self.note_failure(name, error)
+
+    def look_again(self, leadership: Leadership, name: str) -> None:
+        """End a trouble that no waiting row puts to the test."""
+        if name in self.names:
+            if error := self._probe(leadership, name):
+                self.note_failure(name, error)
+            else:
+                self._health.recovered(name)
+        elif leadership.settler.has_rows_left_for_watchdog(name):
+            self._health.failed(name, self._health.errors[name])
+        else:
+            self._health.forget(name)
+
+    def reread_tables(self, leadership: Leadership) -> None:
+        """A column may have changed its type. Whatever fails here fails again on that entity's next row."""
+        for name in self.names:
+            self._registry.forget_tables(name)
+            with suppress(ToolkitError):
+                self._registry.entity(name, leadership.reader())
+
+    def note_failure(self, name: str, error: ToolkitError, *, made_headway: bool = False) -> None:
+        if isinstance(error, Superseded) and self._reload_config(name):
+            return
+        if isinstance(error, ConfigError):
+            self._registry.forget_tables(name)
+        # A bounded run ends by reporting its outage, and must not try that entity again meanwhile.
+        is_final = self._is_bounded and isinstance(error, Outage)
+        self._health.failed(name, error, made_headway=made_headway, is_final=is_final)
+
+    def _probe(self, leadership: Leadership, name: str) -> ToolkitError | None:
+        """What would stop this entity's next batch, as far as can be told without writing."""
+        self._registry.forget_tables(name)
+        try:
+            entity = self._registry.entity(name, leadership.reader())
+            self.definitions[name] = entity.definition
+            entity.new_builder()
+            Syncer(self._deployment, leadership.reader(), entity).live_index()
+        except ToolkitError as error:
+            return error
+        return None
+
+    def _reload_config(self, name: str) -> bool:
+        """True if the file now defines this entity differently."""
+        try:
+            registry = Registry(load_config(self._deployment.config.path))
+            with self._deployment.database.connect() as session:
+                definition = registry.entity(name, session).definition
+        except ToolkitError:
+            return False
+        if definition == self.definitions.get(name):
+            return False
+        log.info("Reloaded %s from %s, because its index has a new definition.", name, registry.config.path)
+        self._registry.adopt(name, registry)
+        self.definitions[name] = definition
+        self._health.forget(name)
+        return True
