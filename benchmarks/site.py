@@ -62,6 +62,7 @@ class Site:
     name: str
     config_path: Path
     entity: str
+    peak_megabytes: float = 0
 
     def __post_init__(self) -> None:
         database_url, search_url = self.servers.database.url(self.name), self.servers.search.url
@@ -81,7 +82,9 @@ class Site:
         self.size = self.deployment.registry.entity(self.entity, self.session).count(self.session)
 
     def toolkit(self, *arguments: str, expect: int | None = 0) -> Run:
-        return timed([TOOLKIT, *arguments], self.environment, self.servers.directory, expect)
+        run = timed([TOOLKIT, *arguments], self.environment, self.servers.directory, expect)
+        self.peak_megabytes = max(self.peak_megabytes, run.megabytes)
+        return run
 
     @contextmanager
     def poller(self) -> Iterator["subprocess.Popen[Any]"]:

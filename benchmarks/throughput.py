@@ -40,21 +40,19 @@ def drain(site: Site, write: str) -> float:
 def shop(servers: Servers, scale: float, runs: int) -> Figures:
     with loaded(servers, "shop", round(100_000 * scale)) as site:
         ceiling = Ceiling(site)
-        for _ in range(3):
-            ceiling.run()
-        seconds = alternate(
-            {
-                "ceiling": ceiling.run,
-                "PGSync": PgSync(site).run,
-                "backfill": lambda: backfill(site),
-                "reconcile": lambda: site.toolkit("reconcile").seconds,
-                "rebuild": lambda: site.toolkit("rebuild").seconds,
-                "backfill --workers 2": lambda: backfill(site, "--workers", "2"),
-                "drain one cascade": lambda: drain(site, "UPDATE countries SET name = REVERSE(name)"),
-                "drain one-id rows": lambda: drain(site, "UPDATE products SET price = price + 1"),
-            },
-            runs,
-        )
+        contestants: dict[str, Callable[[], float]] = {
+            "ceiling": ceiling.run,
+            "PGSync": PgSync(site).run,
+            "backfill": lambda: backfill(site),
+            "reconcile": lambda: site.toolkit("reconcile").seconds,
+            "rebuild": lambda: site.toolkit("rebuild").seconds,
+            "backfill --workers 2": lambda: backfill(site, "--workers", "2"),
+            "drain one cascade": lambda: drain(site, "UPDATE countries SET name = REVERSE(name)"),
+            "drain one-id rows": lambda: drain(site, "UPDATE products SET price = price + 1"),
+        }
+        # Each takes its own paths through the engine, which compiles them only as they are used.
+        alternate(contestants, 1)
+        seconds = alternate(contestants, runs)
         yield "documents", f"{site.size:,} of {ceiling.bytes_per_document:,} bytes"
         for name, taken in seconds.items():
             ratios = ", ".join(
@@ -75,7 +73,10 @@ def _against_ceiling(servers: Servers, name: str, size: int, runs: int, *variant
         times = (
             f"{each} {taken:.1f} s ({seconds['ceiling'] / taken:.0%})" for each, taken in seconds.items()
         )
-        yield f"{name}, {site.size:,} of {ceiling.bytes_per_document:,} bytes", ", ".join(times)
+        yield (
+            f"{name}, {site.size:,} of {ceiling.bytes_per_document:,} bytes",
+            (f"{', '.join(times)}; at most {site.peak_megabytes:.0f} MB"),
+        )
 
 
 def cdli(servers: Servers, scale: float, runs: int) -> Figures:
