@@ -204,6 +204,17 @@ def test_generated_columns_and_tiny_float_changes_are_seen(project):
         assert project.document("things", 1) == expected
 
 
+def test_a_timestamp_that_has_become_a_datetime_is_seen_outside_its_old_range(project):
+    project.sql("CREATE TABLE things (id INT PRIMARY KEY, seen TIMESTAMP NULL)")
+    project.configure('[entity.thing]\ntable = "things"\nindex = "$things"\nfields = ["seen"]')
+    project.init(triggers=True)
+    project.script("ALTER TABLE things MODIFY seen DATETIME; INSERT INTO things VALUES (1, '1950-01-01')")
+
+    project.sql("UPDATE things SET seen = '1951-01-01'")
+
+    assert [row["entity_ids"] for row in project.outbox()] == [[1], [1]]
+
+
 def test_a_timestamp_that_moves_by_the_hour_that_the_clocks_repeat_is_seen(project):
     clocks_go_back = 1_700_000_000
     project.script(f"""

@@ -144,11 +144,12 @@ def test_a_foreign_keys_index_may_be_replaced_under_a_running_application(shop, 
 
 def test_the_connections_select_limit_does_not_cut_a_delete_short(shop, outbox):
     ids = add_products(shop, 150, brand_id=2)
-    limited = shop.connect(autocommit=True, init_command="SET sql_select_limit = 100")
+    limited = shop.connect(autocommit=True, init_command="SET sql_select_limit = 1")
 
     outbox.enqueue_cascade(limited, "brands", 2, op="delete", entity_type="product")
 
     assert [sorted(row["entity_ids"]) for row in shop.outbox()] == [[3, *ids]]
+    assert shop.sql("SELECT @@sql_select_limit", on=limited) == [(1,)]
 
 
 def test_a_moved_child_signals_its_old_and_its_new_parent(shop, outbox):

@@ -74,18 +74,21 @@ def read_variables(variables: Mapping[Column, str]) -> dict[Column, str]:
 
 
 def any_differs(columns: Iterable[Column]) -> str:
-    alike = (f"{_comparable('OLD', column)} <=> {_comparable('NEW', column)}" for column in columns)
+    alike = (
+        f"{form.format(f'OLD.{column.sql}')} <=> {form.format(f'NEW.{column.sql}')}"
+        for column in columns
+        for form in _compared_forms(column)
+    )
     return f"NOT ({all_of(alike)})"
 
 
-def _comparable(row: str, column: Column) -> str:
-    value = f"{row}.{column.sql}"
+def _compared_forms(column: Column) -> list[str]:
     if column.kind is Kind.TIMESTAMP:
         # MySQL compares in the writer's time zone, where an hour comes twice when the clocks go back.
-        return f"UNIX_TIMESTAMP({value})"
+        # The plain form still serves if the column is altered to a type with a wider range.
+        return ["{}", "UNIX_TIMESTAMP({})"]
     # As bytes, to see edits of case, accents and trailing spaces.
-    is_string = column.collation or column.kind in (Kind.JSON, Kind.BINARY)
-    return f"CAST({value} AS BINARY)" if is_string else value
+    return ["CAST({} AS BINARY)" if column.collation or column.kind in (Kind.JSON, Kind.BINARY) else "{}"]
 
 
 def if_changed(columns: Iterable[Column], statements: Lines) -> Lines:

@@ -7,7 +7,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 from toolkit.errors import ConfigError
 
-_URL = re.compile(r"(?P<scheme>\w+)(\+\w+)?://((?P<user>[^:/@]*)(:(?P<password>[^@]*))?@)?(?P<place>[^@]*)")
+_URL = re.compile(r"(?P<scheme>\w+)(\+\w+)?://((?P<user>[^:/@]*)(:(?P<password>[^/@]*))?@)?(?P<place>[^@]*)")
 
 
 class ServerUrl(NamedTuple):
@@ -21,7 +21,7 @@ class ServerUrl(NamedTuple):
 
 
 def malformed_url(key: str, form: str) -> ConfigError:
-    return ConfigError(f"{key} must look like {form}, with any @ % , in the password percent-encoded.")
+    return ConfigError(f"{key} must look like {form}, with any @ / % , in the password percent-encoded.")
 
 
 def parse_url(text: str, schemes: Collection[str]) -> ServerUrl | None:
@@ -29,7 +29,7 @@ def parse_url(text: str, schemes: Collection[str]) -> ServerUrl | None:
     if not (match := _URL.fullmatch(text.strip())) or match["scheme"].lower() not in schemes:
         return None
     try:
-        place = urlsplit(f"//{match['place']}")
+        place = urlsplit(f"//{match['place']}", allow_fragments=False)
         port = place.port
     except ValueError:
         return None

@@ -6,11 +6,11 @@ constraints there from a user who can only SELECT.
 """
 
 import re
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from functools import cached_property
 from itertools import groupby
 
-from toolkit.database.sql import Queryable, quote
+from toolkit.database.sql import NO_LIMIT, Queryable, Row, quote
 from toolkit.database.tables import Column, ForeignKey, Index, Kind, Table
 from toolkit.errors import BrokenEntity, did_you_mean
 
@@ -46,7 +46,7 @@ class Catalog:
 
     @cached_property
     def _is_view(self) -> dict[str, bool]:
-        return {name: kind == "VIEW" for name, kind in self._connection.rows("SHOW FULL TABLES")}
+        return {name: kind == "VIEW" for name, kind in _show(self._connection, "SHOW FULL TABLES")}
 
     @property
     def table_names(self) -> list[str]:
@@ -66,8 +66,8 @@ class Catalog:
         definition = self._connection.rows(f"SHOW CREATE TABLE {quote(name)}")[0][1]
         json_columns = {_unquote(column) for column in _JSON_CHECK.findall(definition)}
         columns = {}
-        for column, declared, collation, null, _, _, extra, *_ in self._connection.rows(
-            f"SHOW FULL COLUMNS FROM {quote(name)}"
+        for column, declared, collation, null, _, _, extra, *_ in _show(
+            self._connection, f"SHOW FULL COLUMNS FROM {quote(name)}"
         ):
             kind = _KINDS.get(re.split(r"\W", declared)[0], Kind.OTHER)
             if column in json_columns and kind is Kind.TEXT:
@@ -82,15 +82,28 @@ class Catalog:
 
 def read_indexes(connection: Queryable, table: str, columns: Container[str]) -> tuple[Index, ...]:
     """Those that a join can use."""
-    index_rows = connection.rows(
+    index_rows = _show(
+        connection,
         f"SHOW INDEX FROM {quote(table)} WHERE Index_type <> 'FULLTEXT' "
-        "/*M! AND Ignored = 'NO' */ /*!80000 AND Visible = 'YES' */"
+        "/*M! AND Ignored = 'NO' */ /*!80000 AND Visible = 'YES' */",
     )
     return tuple(
         # MariaDB adds a hidden column to the keys of a system-versioned table.
         Index(index, tuple(row[4] for row in rows if row[4] in columns or not row[4]), not int(repeats))
         for (repeats, index), rows in groupby(index_rows, key=lambda row: row[1:3])
     )
+
+
+def _show(connection: Queryable, statement: str) -> Sequence[Row]:
+    """An application's sql_select_limit would cut the list short, and SHOW takes no LIMIT to override it."""
+    ((limit,),) = connection.rows("SELECT @@sql_select_limit LIMIT 1")
+    if limit == NO_LIMIT:
+        return connection.rows(statement)
+    connection.rows(f"SET sql_select_limit = {NO_LIMIT}")
+    try:
+        return connection.rows(statement)
+    finally:
+        connection.rows(f"SET sql_select_limit = {limit}")
 
 
 def _foreign_key(table: str, match: re.Match[str]) -> ForeignKey:

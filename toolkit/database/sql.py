@@ -5,7 +5,8 @@ from typing import Any, Protocol
 
 Row = tuple[Any, ...]
 
-EVERY_ROW = f"LIMIT {2**64 - 1}"
+NO_LIMIT = 2**64 - 1
+EVERY_ROW = f"LIMIT {NO_LIMIT}"
 """For a SELECT in an application's session, whose sql_select_limit would cut it short, even in a trigger."""
 
 

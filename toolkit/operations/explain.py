@@ -10,6 +10,7 @@ from toolkit.database.session import Session
 from toolkit.deployment import Deployment
 from toolkit.documents.entity import Entity
 from toolkit.documents.ids import Id
+from toolkit.operations.reconcile.confirm import LOOKS_FOR_AN_ABSENCE, MOST_LOOKS
 from toolkit.operations.reconcile.coverage import documents_named, rows_by_id
 from toolkit.operations.reconcile.difference import ABSENT, difference, field_differences, parse_exactly
 from toolkit.operations.reconcile.report import Coverage
@@ -23,7 +24,6 @@ from toolkit.search.client import SearchClient
 from toolkit.search.reading import fetch
 
 _ROWS_SHOWN = 10
-_MOST_LOOKS = 6
 
 
 @dataclass
@@ -47,11 +47,15 @@ class Explanation:
 def explain(deployment: Deployment, session: Session, entity: Entity, given: str) -> Explanation:
     index = deployment.indexes.require(entity.index).name
     subject = _subject(deployment, session, entity, index, given)
-    for _ in range(_MOST_LOOKS):
+    steady_looks = 0
+    for _ in range(MOST_LOOKS):
         story = _look(deployment.search, session, entity, index, subject)
+        if story.coverage not in ("uncovered", "dead_lettered"):
+            return story
         # A row may have been settled between the look at the index and the look at the outbox.
-        is_drift = story.coverage in ("uncovered", "dead_lettered")
-        if not is_drift or fetch(deployment.search, index, [subject])[0].version == story.version:
+        is_steady = fetch(deployment.search, index, [subject])[0].version == story.version
+        steady_looks = steady_looks + 1 if is_steady else 0
+        if steady_looks >= (LOOKS_FOR_AN_ABSENCE if story.version is None else 1):
             return story
     # It was written again at every look, so its changes are arriving.
     story.coverage = "in_flight"

@@ -81,7 +81,8 @@ class Generations:
         # Asked again and again, because a load balancer would end one request that waited for them.
         for looks in count(1):
             health = self._client.request("GET", f"/_cluster/health/{new.name}")
-            if not health["initializing_shards"]:
+            # A new replica counts as unassigned while the cluster is still asking its nodes about it.
+            if not (health["initializing_shards"] or health["number_of_in_flight_fetch"]):
                 break
             time.sleep(backoff_seconds(looks, longest=2))
         if health["status"] == "red":

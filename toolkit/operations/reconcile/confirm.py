@@ -17,9 +17,9 @@ from toolkit.search.client import SearchClient
 from toolkit.search.reading import fetch
 from toolkit.sync import BATCH_IDS
 
-_MOST_LOOKS = 6
+MOST_LOOKS = 6
 # An absent document has no version: it may have come and gone between two fetches.
-_LOOKS_FOR_AN_ABSENCE = 3
+LOOKS_FOR_AN_ABSENCE = 3
 
 
 class Confirmed(NamedTuple):
@@ -33,7 +33,7 @@ def confirm(
 ) -> Iterator[Confirmed]:
     versions = dict(suspects)
     steady_looks = dict.fromkeys(suspects, 0)
-    for looks_left in reversed(range(_MOST_LOOKS)):
+    for looks_left in reversed(range(MOST_LOOKS)):
         if not versions:
             return
         writes_before = _write_counter(session)
@@ -42,7 +42,7 @@ def confirm(
         earlier, versions = versions, {}
         for found, version in seen:
             steady_looks[found.id] = steady_looks[found.id] + 1 if version == earlier[found.id] else 0
-            needed = _LOOKS_FOR_AN_ABSENCE if version is None and not was_quiet else 1
+            needed = LOOKS_FOR_AN_ABSENCE if version is None and not was_quiet else 1
             if found.cover >= Cover.IN_FLIGHT or steady_looks[found.id] >= needed:
                 yield found
             elif looks_left:
