@@ -111,7 +111,7 @@ def test_an_idle_poller_stops_with_exit_0(shop, number):
     poller = shop.start_poller()
     poller.send_signal(number)
 
-    assert poller.wait(30) == 0
+    assert poller.wait(30) == 0, poller.log()
     assert "Traceback" not in poller.log()
 
 

@@ -13,7 +13,7 @@ import typer
 
 from toolkit.cli import commands
 from toolkit.errors import ToolkitError, describe
-from toolkit.runtime import relax_garbage_collection
+from toolkit.runtime import exit_without_teardown, relax_garbage_collection
 from toolkit.terminal import plain
 
 
@@ -47,6 +47,7 @@ def _root(
     """Keep OpenSearch equal to a MariaDB or MySQL database, and prove it."""
 
 
+@exit_without_teardown()
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Results hold stored text in any script, whatever the locale is.
