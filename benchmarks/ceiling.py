@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from benchmarks.site import Site
 from toolkit.documents.values import encode_json
 
-_BODY_DOCUMENTS = 1000
+_BODY_DOCUMENTS = 4000
 _BODY_BYTES = 5 * 2**20
 
 

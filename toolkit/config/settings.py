@@ -29,7 +29,7 @@ class SearchConfig(ServerConfig, frozen=True, kw_only=True):
     url: str | tuple[str, ...] = ()
     timeout: Duration = Duration(30)
     gc_deletes: Duration = Duration(600)
-    bulk_documents: Positive = 1000
+    bulk_documents: Positive = 4000
     bulk_bytes: Positive = 5 * 2**20
     max_document_bytes: Positive = 32 * 2**20
 
