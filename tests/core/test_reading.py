@@ -1,5 +1,7 @@
 """How a build reads the database: which rows it touches, and through which connection."""
 
+import json
+
 import pytest
 from sqlalchemy import text
 
@@ -61,3 +63,31 @@ def test_a_url_may_name_a_socket_and_a_driver(shop, monkeypatch):
 
     with Database(DatabaseConfig(url=url)).connect() as session:
         assert session.value("SELECT DATABASE()") == shop.name
+
+
+@pytest.mark.parametrize("collation", ["utf8mb4_bin", "utf8mb4_unicode_520_ci", "latin1_swedish_ci"])
+def test_short_text_keys_come_in_the_servers_order_whether_packed_or_not(project, collation):
+    project.script(f"""
+        CREATE TABLE lists (id VARCHAR(9) PRIMARY KEY) COLLATE {collation};
+        CREATE TABLE entries (list VARCHAR(9), name VARCHAR(64), PRIMARY KEY (list, name)) COLLATE {collation};
+        INSERT INTO lists VALUES ('b'), ('A'), ('ö'), ('z');
+        INSERT INTO entries SELECT id, name FROM lists, (
+            SELECT 'Zed' AS name UNION ALL SELECT 'ärm' UNION ALL SELECT 'a' UNION ALL SELECT 'a\\t'
+            UNION ALL SELECT 'B' UNION ALL SELECT '' UNION ALL SELECT '_' UNION ALL SELECT '10') AS names
+    """)
+    project.configure("""
+        [entity.list]
+        table = "lists"
+        index = "$lists"
+        many.entries = { table = "entries", on = { id = "list" }, fields = ["name"] }
+    """)
+    session = project.session()
+    entity = project.deployment().registry.entity("list", session)
+    ids = [each for (each,) in project.sql("SELECT id FROM lists ORDER BY id")]
+    names = [name for (name,) in project.sql("SELECT name FROM entries WHERE list = 'b' ORDER BY name")]
+
+    for longest_packed in (1_000_000, 4):
+        session.execute(f"SET group_concat_max_len = {longest_packed}")
+        assert list(entity.scan_ids(session, 3)) == [ids[:3], ids[3:]]
+        for source in entity.build(session, ids).sources.values():
+            assert [entry["name"] for entry in json.loads(source)["entries"]] == names

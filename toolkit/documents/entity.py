@@ -18,7 +18,7 @@ from toolkit.documents.ids import Id, parse_key
 from toolkit.documents.items import Item
 from toolkit.documents.lookup import look_up, selected_key
 from toolkit.documents.mapping import index_body
-from toolkit.documents.packing import select_packed, select_plain
+from toolkit.documents.packing import select_packed, select_plain, sorts_alike
 from toolkit.documents.plugins import Plugin
 from toolkit.documents.resolver import Resolver
 from toolkit.documents.tree import Node
@@ -130,7 +130,7 @@ class Entity:
         key = self.key
         lower = None if first is None else f"{key.sql} >= {key.key_literal(first)}"
         upper = None if last is None else f"{key.sql} <= {key.key_literal(last)}"
-        fetch = select_packed if key.is_whole_number else select_plain
+        fetch = select_packed if sorts_alike(key) else select_plain
         while ids := fetch(
             session,
             [selected_key(key)],

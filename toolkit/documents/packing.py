@@ -4,15 +4,19 @@ PyMySQL spends microseconds of Python on every row and column, which is most of 
 one string costs a tenth of that. Having the server write JSON instead would cost it what the client saves.
 """
 
+import re
 import secrets
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from toolkit.database.sql import Queryable
+from toolkit.database.tables import Column, Kind
 
 _SEPARATOR = "\x1f"
 # Random, so that no stored text equals them.
 _NULL, _END = ("\x1e" + secrets.token_urlsafe(8) for _ in range(2))
+_SORTED_ALIKE = (Kind.INTEGER, Kind.DECIMAL, Kind.DATE, Kind.DATETIME)
+_SHORT_TEXT = 64
 
 Columns = Sequence[Sequence[Any]]
 """A result as one sequence of values for each thing selected."""
@@ -24,6 +28,12 @@ class Selected(NamedTuple):
     sql: str
     is_number: bool = False
     nullable: bool = True
+
+
+def sorts_alike(column: Column) -> bool:
+    """Whether both ways of selecting order by it in the same way. ORDER BY sees only the start of long text."""
+    length = re.fullmatch(r"(?:var)?char\((\d+)\)", column.declared_type)
+    return column.kind in _SORTED_ALIKE or (length is not None and int(length[1]) <= _SHORT_TEXT)
 
 
 def select_plain(connection: Queryable, select: Sequence[Selected], source: str, ordering: str) -> Columns:

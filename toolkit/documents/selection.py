@@ -6,11 +6,9 @@ from operator import itemgetter
 from toolkit.database.sql import Queryable
 from toolkit.database.tables import Column, Kind
 from toolkit.documents.lookup import Key, look_up, selected_key
-from toolkit.documents.packing import Columns, Selected, select_packed, select_plain
-from toolkit.documents.tree import Node
+from toolkit.documents.packing import Columns, Selected, select_packed, select_plain, sorts_alike
+from toolkit.documents.tree import Node, Ordering
 from toolkit.documents.values import rule_for
-
-_ORDERED_ALIKE = (Kind.INTEGER, Kind.DECIMAL, Kind.DATE, Kind.DATETIME)
 
 Reader = Callable[[Columns], Sequence[Key]]
 """Picks one value for each row out of a result."""
@@ -26,14 +24,17 @@ class Selection:
             Selected(rule_for(field).select.format(field.sql), field.is_whole_number, field.nullable)
             for field in node.fields
         ]
-        self._declared = [f"{term.column.sql}{' DESC' if term.descending else ''}" for term in node.order_by]
+        order = _order(node, ranked)
         # A table with no primary key must still give the same order on every build.
-        tie_break = [column.sql for column in node.table.primary_key] or [
-            f"CAST({column.sql} AS BINARY)" for column in node.columns_read
-        ]
-        is_ordered = ranked or not node.table.is_unique(node.entry_columns)
-        self._order_by = self._declared + tie_break if is_ordered else []
-        self._fetch = select_packed if _can_pack(node, is_ordered) else select_plain
+        as_bytes = node.columns_read if order is not None and not node.table.primary_key else ()
+        self._order_by = [*map(_sql, order or ()), *(f"CAST({column.sql} AS BINARY)" for column in as_bytes)]
+        # Packing takes no bytes and no window function.
+        can_pack = (
+            all(field.kind is not Kind.BINARY for field in node.fields)
+            and not (node.target and node.order_by)
+            and all(map(sorts_alike, [*(term.column for term in order or ()), *as_bytes]))
+        )
+        self._fetch = select_packed if can_pack else select_plain
 
     def add_key(self, columns: Sequence[Column]) -> Reader:
         pick = itemgetter(*(self._add(selected_key(column)) for column in columns))
@@ -41,7 +42,8 @@ class Selection:
 
     def add_rank(self) -> Reader:
         """Each row's place in the node's own `order_by`. Rows that tie share one."""
-        return itemgetter(self._add(Selected(f"DENSE_RANK() OVER (ORDER BY {', '.join(self._declared)})")))
+        declared = ", ".join(map(_sql, self._node.order_by))
+        return itemgetter(self._add(Selected(f"DENSE_RANK() OVER (ORDER BY {declared})")))
 
     def fetch(self, connection: Queryable, keys: Collection[Key]) -> tuple[Sequence[Key], Columns]:
         """The rows that these keys lead to, with the key that each one answers."""
@@ -69,11 +71,15 @@ class Selection:
         return self._select.index(selected)
 
 
-def _can_pack(node: Node, is_ordered: bool) -> bool:
-    """Packing takes no bytes and no window function, and may sort long text differently."""
-    sorted_by = [*(term.column for term in node.order_by), *(node.table.primary_key or node.columns_read)]
-    return (
-        all(field.kind is not Kind.BINARY for field in node.fields)
-        and not (node.target and node.order_by)
-        and (not is_ordered or all(column.kind in _ORDERED_ALIKE for column in sorted_by))
-    )
+def _order(node: Node, ranked: bool) -> list[Ordering] | None:
+    """The declared order and then the primary key, or None where no order could show in a document."""
+    is_bare_junction = node.target and not (node.fields or node.relations)
+    if is_bare_junction or (not ranked and node.table.is_unique(node.entry_columns)):
+        return None
+    # Unless ranked, a row is compared only with others of its key.
+    tie_break = (column for column in node.table.primary_key if ranked or column not in node.entry_columns)
+    return [*node.order_by, *(Ordering(column, False) for column in tie_break)]
+
+
+def _sql(term: Ordering) -> str:
+    return f"{term.column.sql}{' DESC' if term.descending else ''}"
