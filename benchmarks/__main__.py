@@ -12,7 +12,7 @@ SUITES = {
     for suite in (
         throughput.shop,
         throughput.cdli,
-        throughput.untuned,
+        throughput.others,
         latency.latency,
         overheads.writers,
         overheads.queue,

@@ -1,4 +1,4 @@
-"""The schemas that are measured. Only `shop` and `cdli` were used for tuning."""
+"""The schemas that are measured. Only `shop`, `cdli` and `textkeys` were used for tuning."""
 
 import os
 import re

@@ -83,7 +83,7 @@ def cdli(servers: Servers, scale: float, runs: int) -> Figures:
     return _against_ceiling(servers, "cdli", round(419_480 * scale), runs, "--workers 2")
 
 
-def untuned(servers: Servers, scale: float, runs: int) -> Figures:
+def others(servers: Servers, scale: float, runs: int) -> Figures:
     for name, size in (("chinook", 100_000), ("wide", 30_000), ("fanout", 500), ("textkeys", 100_000)):
         if name != "chinook" or CHINOOK.exists():
             yield from _against_ceiling(servers, name, round(size * scale), runs)
