@@ -2,10 +2,12 @@
 
 import gc
 import sys
+import threading
 import tracemalloc
 from pathlib import Path
 
 from tests.support.shop import SHOP_CONFIG, add_products
+from toolkit.poller import housekeeping
 from toolkit.poller.loop import Poller, PollOptions
 from toolkit.poller.stopping import Interrupted
 
@@ -15,8 +17,9 @@ DOCUMENT_BYTES = 4000
 def test_ten_times_the_rows_against_a_slow_engine_take_no_more_memory(shop, monkeypatch):
     monkeypatch.setattr("toolkit.operations.backfill.BATCH_IDS", 50)
     link = shop.link_search()
-    shop.configure(SHOP_CONFIG)
-    link.delay(0.03)
+    # A build asks the engine once. With ten requests a batch, sending is what falls behind.
+    shop.configure(SHOP_CONFIG, search="bulk_documents = 5")
+    link.delay(0.005)
     shop.sql("ALTER TABLE products MODIFY name TEXT")
 
     def peak_after_adding(count, first_id):
@@ -40,6 +43,11 @@ def test_5000_cycles_with_edits_and_lost_connections_leak_nothing(shop, monkeypa
     caplog.set_level("CRITICAL", "toolkit")
     shop.configure(SHOP_CONFIG, poller='max_idle_wait = "0.01ms"')
     cycle, held = Poller._cycle, {}
+    one_pass, between_passes = housekeeping._one_pass, threading.Lock()
+
+    def guarded_pass(*arguments):
+        with between_passes:
+            return one_pass(*arguments)
 
     def busy_cycle(poller, leadership):
         number = poller.tally.cycles
@@ -49,16 +57,19 @@ def test_5000_cycles_with_edits_and_lost_connections_leak_nothing(shop, monkeypa
         if number % 500 == 250:
             shop.sql(f"KILL {leadership.lock.session.value('SELECT CONNECTION_ID()')}")
         if number in (1000, 5000):
-            gc.collect()
-            held[number] = len(list(Path("/proc/self/fd").iterdir())), sys.getallocatedblocks()
+            # The pruner has a connection of its own while it works.
+            with between_passes:
+                gc.collect()
+                held[number] = len(list(Path("/proc/self/fd").iterdir())), sys.getallocatedblocks()
         if number == 5000:
             raise Interrupted
         return had_work
 
+    monkeypatch.setattr(housekeeping, "_one_pass", guarded_pass)
     monkeypatch.setattr(Poller, "_cycle", busy_cycle)
     Poller(shop.deployment(), PollOptions()).run()
 
     (early_files, early_blocks), (late_files, late_blocks) = held.values()
-    # The pruner has a connection of its own, open or not at either moment.
+    # The engine's client keeps a second connection once two requests have overlapped.
     assert late_files <= early_files + 1
     assert late_blocks < early_blocks + 2000
