@@ -75,7 +75,7 @@ def _against_ceiling(servers: Servers, name: str, size: int, runs: int, *variant
         )
         yield (
             f"{name}, {site.size:,} of {ceiling.bytes_per_document:,} bytes",
-            (f"{', '.join(times)}; at most {site.peak_megabytes:.0f} MB"),
+            f"{', '.join(times)}; at most {site.peak_megabytes:.0f} MB",
         )
 
 

@@ -9,6 +9,11 @@ def states(project):
     return [(row["status"], row["retry_count"]) for row in project.outbox()]
 
 
+def replace_index(project, mappings):
+    project.http("DELETE", f"/{project.index('products_v1')}")
+    project.http("PUT", f"/{project.index('products')}", {"mappings": mappings})
+
+
 def test_a_document_that_a_pipeline_refuses_fails_alone(shop):
     refusal = {"fail": {"if": "ctx.name == 'Teapot'", "message": "no teapots"}}
     shop.http("PUT", f"/_ingest/pipeline/{shop.name}", {"processors": [refusal]})
@@ -31,8 +36,7 @@ def test_a_missing_pipeline_is_an_outage(shop):
 
 
 def test_an_index_that_requires_routing_is_an_outage(shop):
-    shop.http("DELETE", f"/{shop.index('products_v1')}")
-    shop.http("PUT", f"/{shop.index('products')}", {"mappings": {"_routing": {"required": True}}})
+    replace_index(shop, {"_routing": {"required": True}})
     shop.signal("product", [1, 2])
     with pytest.raises(Outage, match="routing"):
         shop.drain()
@@ -41,8 +45,7 @@ def test_an_index_that_requires_routing_is_an_outage(shop):
 
 
 def test_a_rejected_value_that_reads_like_an_outage_fails_alone(shop):
-    shop.http("DELETE", f"/{shop.index('products_v1')}")
-    shop.http("PUT", f"/{shop.index('products')}", {"mappings": {"properties": {"name": {"type": "long"}}}})
+    replace_index(shop, {"properties": {"name": {"type": "long"}}})
     shop.sql("UPDATE products SET name = IF(id = 1, '7', 'no write index is defined')")
     shop.signal("product", [1])
     shop.signal("product", [2])

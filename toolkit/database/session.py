@@ -17,7 +17,7 @@ from toolkit.config import DatabaseConfig
 from toolkit.config.credentials import password, verifying_context
 from toolkit.config.urls import ServerUrl, malformed_url, parse_url
 from toolkit.database.failures import PACKET_TOO_LARGE, QueryError, translate
-from toolkit.database.sql import Row, quote
+from toolkit.database.sql import NO_LIMIT, Row, quote
 from toolkit.errors import ConfigError, ToolkitError
 
 if TYPE_CHECKING:
@@ -29,10 +29,10 @@ _URL_FORM = "mysql://USER:PASSWORD@HOST/DATABASE"
 _OLDEST = {"MariaDB": (10, 6), "MySQL": (8, 0, 29)}
 
 # Values and generated SQL must not depend on how the server happens to be configured.
-_SESSION_SETTINGS = """
+_SESSION_SETTINGS = f"""
     SET time_zone = '+00:00',
         sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION',
-        sql_select_limit = 18446744073709551615,
+        sql_select_limit = {NO_LIMIT},
         sql_safe_updates = 0,
         sql_big_selects = 1,
         completion_type = 0,
