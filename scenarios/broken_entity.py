@@ -30,4 +30,5 @@ def run(world: World) -> None:
     world.history.record("repair", "rename it back")
     world.sql(f"RENAME TABLE harness_renamed TO {table}")
     world.expect_converged(dead_letters=0, attempts_spent=0)
+    world.run("reconcile")
     world.expect_status(healthy=True)

@@ -3,8 +3,9 @@
 from functools import cached_property
 
 from toolkit.config import Config
-from toolkit.database.session import Database
+from toolkit.database.session import Database, Session
 from toolkit.documents.registry import Registry
+from toolkit.outbox.migrations import require_format
 from toolkit.search.client import SearchClient
 from toolkit.search.indexes import Indexes
 
@@ -12,9 +13,24 @@ from toolkit.search.indexes import Indexes
 class Deployment:
     """Nothing connects until it is used."""
 
-    def __init__(self, config: Config) -> None:
-        self.config = config
-        self.registry = Registry(config)
+    def __init__(self, config: Config, *, runs_user_code: bool = True) -> None:
+        self.registry = Registry(config, runs_user_code=runs_user_code)
+        self.noted_addresses: set[str] = set()
+        """Indexes on which this process has recorded its address. Doing it once keeps many from taking turns."""
+
+    @property
+    def config(self) -> Config:
+        return self.registry.config
+
+    def connect(self, timeout: float | None = None) -> Session:
+        """A connection to a database whose toolkit tables are in this release's format."""
+        session = self.database.connect(timeout)
+        try:
+            require_format(session)
+        except BaseException:
+            session.close()
+            raise
+        return session
 
     @cached_property
     def database(self) -> Database:

@@ -13,9 +13,10 @@ from toolkit.documents.entity import Built, Entity
 from toolkit.documents.ids import Id
 from toolkit.documents.values import encode_json
 from toolkit.errors import Outage, ToolkitError
-from toolkit.outbox.rebuilds import Rebuild, find_rebuild, leave_for_replay
+from toolkit.outbox.rebuilds import Rebuild, leave_for_replay
 from toolkit.outbox.rows import DIRECT, OutboxRow
-from toolkit.outbox.versions import raise_version, read_version
+from toolkit.outbox.versions import versioned_snapshot
+from toolkit.ownership import Ownership
 from toolkit.search.bulk import Push, Pushed
 from toolkit.search.indexes import IndexState
 
@@ -24,6 +25,7 @@ BATCH_IDS = 4000
 
 _SENDERS = 2
 _MAX_REBUILDS_OF_A_BATCH = 4
+_SLOW_SECONDS = 2
 # Following a version this high would leave the counter no room; the engine stops at 2^63.
 _HIGHEST_VERSION_TO_FOLLOW = 2**62
 
@@ -56,6 +58,7 @@ class _Batch:
     request: _Request
     built: Built
     version: int
+    built_at: float
     expires_at: float
     """After this, a tombstone that ought to stop one of its writes may be gone."""
     index_name: str
@@ -117,9 +120,13 @@ class Syncer:
 
     def live_index(self) -> IndexState:
         """The index behind the read name, if this definition may write to it."""
+        return self._live_index(Ownership(self._deployment, self._session))
+
+    def _live_index(self, ownership: Ownership) -> IndexState:
         indexes, entity = self._deployment.indexes, self._entity
         state = indexes.require(entity.index)
-        if entity.definition in state.replaces:
+        ownership.require(state)
+        if entity.definition.hash in state.replaces:
             raise Superseded(
                 f"{state.name} was filled from a later definition of {entity.name} than the one in "
                 f"{self._deployment.config.path}. Deploy that config here, or run `toolkit rebuild`."
@@ -133,10 +140,10 @@ class Syncer:
         That tree may lead from the same rows to other documents, or read tables that this one does not.
         The result tells whether such a table belongs to another definition, rather than being a mistake.
         """
-        rebuild = find_rebuild(self._session, self._entity.name)
+        _, rebuild = self._targets()
         is_shared = (
             rebuild is not None
-            and rebuild.definition != self._entity.definition
+            and rebuild.definition != self._entity.definition.hash
             and leave_for_replay(self._session, rebuild, {row.signal for row in lazy_rows})
         )
         # Raises if that rebuild has been swapped in, whether or not it had ended by now.
@@ -147,18 +154,25 @@ class Syncer:
         if request.attempt > _MAX_REBUILDS_OF_A_BATCH:
             raise Outage("Batches keep outliving half of search.gc_deletes before they land. Raise it.")
         entity, session = self._entity, self._session
-        expires_at = time.time() + self._deployment.config.search.gc_deletes / 2
-        raise_version(session, request.above)
-        with session.snapshot():
-            version = read_version(session)
-            rebuild = None if self._only_index else find_rebuild(session, entity.name)
-            # Read after the snapshot opened: if that shows no rebuild, any swap is already visible here.
-            index_name = self._only_index or self.live_index().name
+        built_at = time.time()
+        expires_at = built_at + self._deployment.config.search.gc_deletes / 2
+        with versioned_snapshot(session, request.above) as version:
+            index_name, rebuild = self._targets()
             built = entity.build(session, request.ids)
         if rebuild and rebuild.index_name == index_name:
             rebuild = None
-        same_definition = rebuild is not None and rebuild.definition == entity.definition
-        return _Batch(request, built, version, expires_at, index_name, rebuild, same_definition)
+        same_definition = rebuild is not None and rebuild.definition == entity.definition.hash
+        return _Batch(request, built, version, built_at, expires_at, index_name, rebuild, same_definition)
+
+    def _targets(self) -> tuple[str, Rebuild | None]:
+        """The index to write to, and any rebuild that must be served too."""
+        ownership = Ownership(self._deployment, self._session)
+        if self._only_index:
+            ownership.require(self._deployment.indexes.require(self._only_index))
+            return self._only_index, None
+        # Read after the snapshot opened: if that shows no rebuild, any swap is already visible here.
+        live = self._live_index(ownership)
+        return live.name, ownership.trusted_rebuild(self._entity.name, self._entity.index, live)
 
     def _send(self, batch: _Batch) -> tuple[Pushed, Pushed | None]:
         def push(index_name: str, patience: int) -> Pushed:
@@ -177,6 +191,7 @@ class Syncer:
         if time.time() >= batch.expires_at or not self._hand_over_to_rebuild(batch, mirrored):
             again.append(_Request(request.ids, request.attempt + 1))
             return Outcome()
+        revived = self._revived(batch, [*pushed.created, *(mirrored.created if mirrored else ())])
         failed = built.failed | pushed.rejected
         # A stored version at or above ours is normally a later build, but a wrong clock or a restored backup
         # leaves one too. So go above it once; whatever beats that was built since.
@@ -193,15 +208,29 @@ class Syncer:
                 continue
             if reason := failed.get(stored_id) or failed.get(asked):
                 outcome.failed[asked] = reason
-            elif asked in unproven or stored_id in unproven:
+            elif asked in unproven or stored_id in unproven or stored_id in revived:
                 to_rebuild.append(asked)
             else:
                 outcome.done.append(asked)
                 outcome.deleted += built.sources[stored_id] is None
         if to_rebuild:
             outbid = request.outbid.union(unproven)
-            again.append(_Request(to_rebuild, request.attempt + 1, max(unproven.values()), outbid))
+            again.append(_Request(to_rebuild, request.attempt + 1, max(unproven.values(), default=0), outbid))
         return outcome
+
+    def _revived(self, batch: _Batch, created: list[Id]) -> set[Id]:
+        """Documents that the batch has put into the index, and that have been deleted since it was built.
+
+        A tombstone should have stopped them, but the engine forgets those when a shard is reopened or moved.
+        """
+        entity, session = self._entity, self._session
+        if not created:
+            return set()
+        with session.snapshot():
+            if entity.has_own_builder and time.time() - batch.built_at > _SLOW_SECONDS:
+                sources = entity.build(session, created).sources
+                return {document_id for document_id, source in sources.items() if source is None}
+            return set(created).difference(entity.spellings(session, created, entity.root.where_sql).values())
 
     def _hand_over_to_rebuild(self, batch: _Batch, mirrored: Pushed | None) -> bool:
         """Leave the rebuild whatever did not reach its index. False if it ended before it could be told."""

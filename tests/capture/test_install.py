@@ -174,7 +174,7 @@ def test_privileges_held_through_a_role_never_give_triggers_that_fail_writes(sho
     user, role = as_user(shop, "TRIGGER"), f"{shop.name}_role"
     is_mariadb = shop.stack.database.flavour == "mariadb"
     shop.script(f"""
-        CREATE ROLE {role}; GRANT SELECT, INSERT, DELETE ON {shop.name}.* TO {role}; GRANT {role} TO {user}@'%';
+        CREATE ROLE {role}; GRANT SELECT, INSERT, UPDATE ON {shop.name}.* TO {role}; GRANT {role} TO {user}@'%';
         SET DEFAULT ROLE {role} {"FOR" if is_mariadb else "TO"} {user}@'%'
     """)
 

@@ -91,7 +91,7 @@ def test_a_crash_during_expansion_leaves_no_child_and_expands_again(shop):
     shop.sql("DROP TRIGGER stall")
     assert [row["id"] for row in shop.outbox()] == [parent]
     deployment, session = shop.deployment(), shop.session()
-    wait_until(lambda: not is_taken(session, poller_lock_name(deployment.database, deployment.config.poller)))
+    wait_until(lambda: not is_taken(session, poller_lock_name(session, deployment.config.poller)))
 
     shop.cycle()
 

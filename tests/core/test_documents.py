@@ -136,6 +136,9 @@ def test_the_number_of_queries_does_not_grow_with_the_batch(shop):
         entity.build(session, ids)
         return int(session.rows("SHOW SESSION STATUS LIKE 'Com_select'")[0][1]) - before
 
+    # The first build also reads the tables' definitions.
+    queries([1])
+
     assert 0 < queries([1]) == queries([1, *many])
 
 
@@ -250,6 +253,7 @@ def test_a_mapping_file_is_laid_over_the_derived_mapping(shop):
 
 
 def test_init_is_idempotent_and_maps_fields_added_later(shop):
+    shop.backfill()
     assert shop.run("init").stdout == "Nothing to do.\n"
 
     shop.configure(SHOP_CONFIG.replace('["stars"]', '["stars", "approved"]'))

@@ -23,7 +23,7 @@ def signals(project):
     ]
 
 
-def test_only_distinct_positive_numbers_are_kept(shop, outbox):
+def test_only_distinct_whole_numbers_are_kept(shop, outbox):
     given = [
         3,
         "4",
@@ -45,7 +45,7 @@ def test_only_distinct_positive_numbers_are_kept(shop, outbox):
     ]
     outbox.enqueue(shop.connection, given, "product")
 
-    assert signals(shop) == [("product", "direct_change", [3, 4, 5, 6, 7, 2**64 - 1], None)]
+    assert signals(shop) == [("product", "direct_change", [3, 4, 5, 0, -1, 6, 7, 2**64 - 1], None)]
 
 
 def test_ids_are_written_500_a_row_and_none_is_a_no_op(shop, outbox):

@@ -4,8 +4,8 @@ import pytest
 
 from tests.support.shop import SHOP_CONFIG, add_products, with_product_setting
 from tests.support.waiting import wait_until
+from toolkit.bundled import SCHEMA_DIR
 from toolkit.errors import Outage
-from toolkit.outbox.schema import table_definitions
 
 FUSSY = """
 import os
@@ -224,7 +224,9 @@ def test_the_next_edit_lands_after_the_outbox_is_recreated_by_someone_else(fussy
     fussy.configure(with_product_setting('transform = "fussy:check"'), poller="retry_delays = []")
     fussy.start_poller()
     fussy.wait_for_status(fussy.signal("product", [1]), "done")
-    foreign = table_definitions()["reindex_outbox"].partition(",\n    KEY idx_lane")[0] + ") CHARSET latin1"
+    foreign = (SCHEMA_DIR / "reindex_outbox.sql").read_text().partition(",\n    KEY idx_lane")[
+        0
+    ] + ") CHARSET latin1"
     fussy.script(f"DROP TABLE reindex_outbox; {foreign}")
     fussy.sql("UPDATE products SET name = IF(id = 1, 'New', 'Bad 𒀭\u2028😀')")
 

@@ -20,9 +20,8 @@ toolkit.cli.main()
 
 def lock_holder(project):
     deployment = project.deployment()
-    return project.value(
-        "SELECT IS_USED_LOCK(%s)", [poller_lock_name(deployment.database, deployment.config.poller)]
-    )
+    with deployment.database.connect() as session:
+        return project.value("SELECT IS_USED_LOCK(%s)", [poller_lock_name(session, deployment.config.poller)])
 
 
 def outwait_a_silent_connection(project, seconds):

@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 import urllib3
 
-from toolkit.operations.reconcile import Reconciliation, Scope, repair_together
+from toolkit.operations.reconcile import LiveReconciliation, Reconciliation, Scope, repair_together
 from toolkit.operations.status import read_status
 
 
@@ -35,9 +35,12 @@ def reconciled(project, entity_type="product", *, scope=None, repair=False, **op
     deployment = project.deployment()
     with deployment.database.connect() as session:
         entity = deployment.registry.entity(entity_type, session)
-        with closing(Reconciliation(deployment, session, entity, **{"max_lag": 60} | options)) as run:
+        kind = Reconciliation if "only_index" in options else LiveReconciliation
+        with closing(kind(deployment, session, entity, **{"max_lag": 60} | options)) as run:
             run.compare(scope or Scope(), lambda documents: None)
-            if repair:
+            if repair and kind is Reconciliation:
+                run.repair()
+            elif repair:
                 repair_together([run], force=False)
             return run.report
 

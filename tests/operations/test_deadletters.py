@@ -8,6 +8,8 @@ def test_rows_that_the_engine_rejects_for_one_reason_are_one_cause(shop):
     shop.http("DELETE", f"/{shop.index('products_v1')}")
     shop.write("numbers.json", '{"mappings": {"properties": {"name": {"type": "long"}}}}')
     shop.configure(with_product_setting('mapping = "numbers.json"'), poller="retry_delays = []")
+    # With one name that fits, `init` takes the mapping.
+    shop.sql("UPDATE products SET name = '5' WHERE id = 5")
     shop.init()
     ids = add_products(shop, 500)
     shop.sql("UPDATE products SET name = 'it''s \"quoted\"' WHERE id = 101")

@@ -40,10 +40,10 @@ def test_before_init_everything_missing_is_named(shop):
 
 
 def test_engines_and_unindexed_joins_come_with_sql_that_mends_them(shop):
-    shop.script("CREATE TABLE notes (id INT PRIMARY KEY, product_id INT, body TEXT) ENGINE = MyISAM")
-    shop.sql("ALTER TABLE reindex_version ENGINE = MyISAM")
+    shop.script("CREATE TABLE notes (id INT PRIMARY KEY, product_id INT, body TEXT)")
     shop.configure(SHOP_CONFIG + NOTES)
     shop.init()
+    shop.script("ALTER TABLE notes ENGINE = MyISAM; ALTER TABLE reindex_version ENGINE = MyISAM")
 
     found = faults(shop)
 
@@ -84,7 +84,10 @@ def test_a_user_who_cannot_see_the_triggers_is_warned_and_learns_if_they_fall_sh
 
     shop.configure(SHOP_CONFIG.replace("retired = 0", "stock > 0"))
 
-    assert [(check.name, check.verdict) for check in faults(shop)] == [("triggers", "problem")]
+    assert [(check.name, check.verdict) for check in faults(shop)] == [
+        ("triggers", "problem"),
+        ("index of product", "problem"),
+    ]
 
 
 def test_missing_privileges_come_with_grants_that_are_enough(shop):

@@ -58,8 +58,10 @@ def test_a_data_stream_is_refused_by_name(shop, request):
 
 
 @pytest.mark.parametrize("key", ["index.default_pipeline", "index.final_pipeline"])
-def test_doctor_warns_of_an_ingest_pipeline(shop, key):
-    shop.change_settings("products", {key: "stamp"})
+def test_doctor_warns_of_an_ingest_pipeline(shop, key, request):
+    shop.http("PUT", f"/_ingest/pipeline/{shop.name}", {"processors": [{"set": {"field": "x", "value": 1}}]})
+    request.addfinalizer(lambda: shop.http("DELETE", f"/_ingest/pipeline/{shop.name}"))
+    shop.change_settings("products", {key: shop.name})
 
     (fault,) = (check for check in examine(shop.deployment()) if check.verdict != "ok")
 

@@ -35,6 +35,7 @@ def test_each_entity_shows_its_backlog_and_its_index(shop):
 
 
 def test_a_missing_poller_matters_once_a_change_waits_or_one_has_died(shop):
+    shop.backfill()
     assert status(shop).healthy
     shop.signal("product", [1])
     assert "No poller is running" in shop.run("status", expect=1).stdout
@@ -86,6 +87,7 @@ def test_marks_of_an_earlier_outbox_do_not_age_new_rows(shop):
 
 
 def test_a_write_block_fails_status_until_it_is_lifted(shop):
+    shop.backfill()
     shop.configure(SHOP_CONFIG, poller='retry_delays = ["1ms"]\nmax_backoff = "100ms"')
     poller = shop.start_poller()
     shop.change_settings("products", {"index.blocks.write": True})
@@ -160,6 +162,7 @@ def test_reading_stops_at_the_cap_whatever_the_outbox_holds(shop, monkeypatch):
 
 
 def test_a_user_who_can_only_read_gets_a_status(shop):
+    shop.backfill()
     let_time_pass(shop, 3600)
     shop.database_url = url_as(shop, shop.create_user("SELECT"))
     shop.configure(SHOP_CONFIG)
@@ -168,6 +171,7 @@ def test_a_user_who_can_only_read_gets_a_status(shop):
 
 
 def test_watch_outlasts_a_database_outage(shop):
+    shop.backfill()
     link = shop.link_database()
     shop.configure(SHOP_CONFIG)
     link.cut()

@@ -116,7 +116,7 @@ def test_a_standby_takes_over_from_a_leader_that_is_dead_or_silent(shop, fault):
 def test_a_leader_that_stops_in_the_middle_of_a_reply_loses_the_lock(shop, monkeypatch):
     # With an hour of silence allowed, only the unread reply can end the connection.
     monkeypatch.setattr(
-        "toolkit.poller.leadership.NamedLock", lambda database, name, *_: NamedLock(database, name, 3600)
+        "toolkit.poller.leadership.NamedLock", lambda session, name, *_: NamedLock(session, name, 3600)
     )
     shop.configure(SHOP_CONFIG, poller='lock_timeout = "1s"')
     observer = shop.session()

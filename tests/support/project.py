@@ -17,7 +17,7 @@ from toolkit.deployment import Deployment
 from toolkit.harness import TOOLKIT
 from toolkit.harness.checker import expected_documents
 from toolkit.harness.stack import tethered
-from toolkit.operations.backfill import fill
+from toolkit.operations.backfill import backfill
 from toolkit.operations.setup import Setup
 from toolkit.poller.loop import Poller, PollOptions
 
@@ -43,8 +43,11 @@ class Project:
     def __exit__(self, *_):
         self._cleanup.close()
 
-    def configure(self, entities, *, poller="", search="", database="", top=""):
+    def configure(self, entities, *, poller="", search="", database="", top="", audit=False):
         """Write toolkit.toml. In `entities`, "$products" becomes an index name of this project's own."""
+        if "audit_share" not in poller and not audit:
+            # The audit would mend what a test means to show, or to catch.
+            poller += "\naudit_share = 0"
         self.config_path.write_text(
             f'{top}\n[database]\nurl = "{self.database_url}"\n{database}\n'
             f'[search]\nurl = "{self.search_url}"\n{search}\n[poller]\n{poller}\n'
@@ -225,7 +228,8 @@ class Project:
         deployment = self.deployment()
         with deployment.database.connect() as session:
             return {
-                each.name: fill(deployment, session, each) for each in deployment.registry.entities(session)
+                each.name: backfill(deployment, session, each)
+                for each in deployment.registry.entities(session)
             }
 
     def drain(self):

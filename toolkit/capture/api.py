@@ -32,7 +32,7 @@ class Outbox:
         return cls(load_config(path))
 
     def enqueue(self, connection: Any, ids: Iterable[object], entity_type: str | None = None) -> int:
-        """Rebuild these documents. For an integer key, anything but a positive number is dropped."""
+        """Rebuild these documents. A value that the key could not hold is dropped."""
         if isinstance(ids, str | bytes) or not isinstance(ids, Iterable):
             raise ConfigError(f"ids must be a list, such as [{ids!r:.50}].")
         name, borrowed = self._config.entity_name(entity_type), Borrowed(connection)

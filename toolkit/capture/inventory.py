@@ -13,6 +13,7 @@ from toolkit.capture.triggers import (
     entity_types_signalled,
     generate_triggers,
 )
+from toolkit.database.server import creation_times_sql, table_stamps
 from toolkit.database.session import Session
 from toolkit.database.sql import literal, quote
 
@@ -101,23 +102,39 @@ def trigger_state(session: Session, plan: CapturePlan) -> TriggerState:
     return TriggerState(wanted, installed)
 
 
-def recorded_triggers(session: Session) -> list[Installed]:
-    """Those last installed, even if this user may not see them."""
+class CaptureRecord(NamedTuple):
+    triggers: list[Installed]
+    tables_created: dict[str, str]
+    """Each table's TableStamp.created at the time."""
+
+
+def read_capture_record(session: Session) -> CaptureRecord:
+    """The triggers last installed, even if this user may not see them."""
     if not session.rows("SHOW TABLES LIKE 'reindex\\_capture'"):
-        return []
-    listed = session.value("SELECT triggers FROM reindex_capture ORDER BY id DESC LIMIT 1")
-    return [Installed(*pair) for pair in json.loads(listed or "[]")]
+        return CaptureRecord([], {})
+    # Every column, because `init` also reads this before it has migrated the table.
+    rows = session.rows("SELECT * FROM reindex_capture ORDER BY id DESC LIMIT 1")
+    _, listed, *created = rows[0] if rows else (0, "[]")
+    triggers = [Installed(*pair) for pair in json.loads(listed)]
+    return CaptureRecord(triggers, json.loads(next(iter(created), None) or "{}"))
+
+
+def recorded_triggers(session: Session) -> list[Installed]:
+    return read_capture_record(session).triggers
 
 
 def record_sql(triggers: Sequence[Step]) -> str:
     listed = json.dumps(sorted([trigger.name, trigger.table] for trigger in triggers), ensure_ascii=False)
-    return f"INSERT INTO reindex_capture (triggers) VALUES ({literal(listed)})"
+    created = creation_times_sql({trigger.table for trigger in triggers}) if triggers else "NULL"
+    return f"INSERT INTO reindex_capture (triggers, tables_created) VALUES ({literal(listed)}, {created})"
 
 
-def record_falls_short(recorded: Sequence[Installed], plan: CapturePlan) -> bool:
-    """For a user who is shown no triggers: whether those on record leave out something that the plan needs."""
-    return not all(
-        (trigger.name, trigger.table) in recorded
-        or (replace(trigger, is_twin=True).name, trigger.table) in recorded
-        for trigger in generate_triggers(plan)
-    )
+def altered_tables(session: Session, record: CaptureRecord) -> set[str]:
+    """Those that have been altered or replaced since their triggers were recorded."""
+    names = {trigger.table for trigger in record.triggers}
+    stamps = table_stamps(session, names) if names else {}
+    return {
+        name
+        for name in names
+        if name not in stamps or stamps[name].created != record.tables_created.get(name)
+    }

@@ -16,7 +16,7 @@ from toolkit.documents.ids import Id, chunked
 from toolkit.documents.lookup import is_one_of
 from toolkit.documents.resolver import ChangedRow
 from toolkit.documents.tree import Join
-from toolkit.outbox.rows import NewRow, cascade_event, rows_for_ids
+from toolkit.outbox.rows import LINKS_CAPTURED, NewRow, cascade_event, rows_for_ids
 
 # MariaDB turns a list of 1,000 values into a join, which may scan and lock the whole table.
 _VALUES_PER_QUERY = 999
@@ -60,7 +60,9 @@ class Precapture:
         for (signal, values), op in self._lazy.items():
             own_event, own_metadata = cascade_event(signal.table.name)
             identity = identify(signal.table, dict(zip(signal.columns, values, strict=True)))
-            yield NewRow(signal.entity_type, own_event, [], {**identity, "op": op, **own_metadata})
+            yield NewRow(
+                signal.entity_type, own_event, [], {**identity, "op": op, **own_metadata, **LINKS_CAPTURED}
+            )
 
     def _signals(self, change: Change) -> list[Signal]:
         return [signal for signal in self._plan.signals(change) if signal.entity_type in self._entity_types]
@@ -135,10 +137,12 @@ class Precapture:
 
 
 def _is_held(signal: Signal, change: Change) -> str:
-    """SQL for whether a row passes some node's `where`. Ancestors are held whatever it says."""
+    """SQL for whether a row passes some node's `where`. In doubt, it does."""
     conditions = []
     for *_, node in signal.routes:
         if not node.where or node.hierarchy or not set(node.where.columns).isdisjoint(change.columns or ()):
+            return "TRUE"
+        if not node.where.is_same_in_any_session:
             return "TRUE"
         conditions.append(node.where.sql)
     return f"({' OR '.join(conditions)}) IS TRUE"

@@ -49,6 +49,7 @@ class PollerConfig(Struct, frozen=True, kw_only=True):
     retention: Duration = Duration(86400)
     lock_name: Annotated[str, Meta(min_length=1, max_length=64)] | None = None
     lock_timeout: Duration = Duration(20)
+    audit_share: Annotated[float, Meta(ge=0, le=1)] = 0.01
 
 
 class Config(Struct, frozen=True, kw_only=True):

@@ -35,6 +35,14 @@ _FOREIGN_KEY = re.compile(
 )
 # On MariaDB a JSON column is a LONGTEXT with this check.
 _JSON_CHECK = re.compile(rf"CHECK \(json_valid\(({_NAME})\)\),?$", re.MULTILINE)
+_GENERATED = re.compile(rf"^ +({_NAME}) .*? GENERATED ALWAYS AS \((.*)\) VIRTUAL", re.MULTILINE)
+_STRING = r"'(?:[^'\\]|\\.)*'"
+_QUOTED_NAME = r'`(?:[^`]|``)+`|"(?:[^"]|"")+"'
+# MariaDB allows these in a virtual column, and prints each under one spelling.
+_VOLATILE = re.compile(
+    r"@|\b(current_\w+|utc_\w+|curdate|curtime|sysdate|rand|random_bytes|uuid\w*|sys_guid|(session_)?user"
+    r"|database|connection_id|last_insert_id|found_rows|row_count)\(|\bunix_timestamp\(\)"
+)
 
 
 class Catalog:
@@ -65,6 +73,7 @@ class Catalog:
     def _read(self, name: str) -> Table:
         definition = self._connection.rows(f"SHOW CREATE TABLE {quote(name)}")[0][1]
         json_columns = {_unquote(column) for column in _JSON_CHECK.findall(definition)}
+        volatile = _volatile_columns(definition)
         columns = {}
         for column, declared, collation, null, _, _, extra, *_ in _show(
             self._connection, f"SHOW FULL COLUMNS FROM {quote(name)}"
@@ -73,7 +82,9 @@ class Catalog:
             if column in json_columns and kind is Kind.TEXT:
                 kind = Kind.JSON
             generated = " GENERATED" in extra
-            columns[column] = Column(column, kind, declared, collation, null == "YES", generated)
+            columns[column] = Column(
+                column, kind, declared, collation, null == "YES", generated, column in volatile
+            )
         indexes = read_indexes(self._connection, name, columns)
         engine = re.search(r"^\) ENGINE=(\w+)", definition, re.MULTILINE)
         foreign_keys = tuple(_foreign_key(name, match) for match in _FOREIGN_KEY.finditer(definition))
@@ -92,6 +103,18 @@ def read_indexes(connection: Queryable, table: str, columns: Container[str]) -> 
         Index(index, tuple(row[4] for row in rows if row[4] in columns or not row[4]), not int(repeats))
         for (repeats, index), rows in groupby(index_rows, key=lambda row: row[1:3])
     )
+
+
+def _volatile_columns(definition: str) -> set[str]:
+    """A generated column can read only those before it, so one pass finds the indirect ones too."""
+    volatile: set[str] = set()
+    for name, expression in _GENERATED.findall(definition):
+        quoted = re.findall(f"{_STRING}|{_QUOTED_NAME}", expression)
+        # Each leaves a mark, so that a function of one column does not look like one of none.
+        bare = re.sub(f"{_STRING}|{_QUOTED_NAME}", "?", expression)
+        if _VOLATILE.search(bare) or volatile.intersection(map(_unquote, quoted)):
+            volatile.add(_unquote(name))
+    return volatile
 
 
 def _show(connection: Queryable, statement: str) -> Sequence[Row]:

@@ -2,6 +2,7 @@
 
 import math
 import re
+import socket
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 
 _SURELY_ACCEPTED_BYTES = 2**18
 _URL_FORM = "mysql://USER:PASSWORD@HOST/DATABASE"
+_LOOPBACK = re.compile(r"localhost|127(\.\d+){3}|::1")
 # For SKIP LOCKED and JSON_TABLE, and on MySQL for CREATE TRIGGER IF NOT EXISTS.
 _OLDEST = {"MariaDB": (10, 6), "MySQL": (8, 0, 29)}
 
@@ -47,9 +49,11 @@ _SESSION_SETTINGS = f"""
 class Session:
     """One connection, in autocommit and READ COMMITTED. It never reconnects: a lock would not survive it."""
 
-    def __init__(self, driver: "pymysql.Connection[Any]", address: str) -> None:
+    def __init__(self, driver: "pymysql.Connection[Any]", address: str, route: str) -> None:
         self._driver = driver
         self._address = address
+        self.route = route
+        """The address, in a form that means the same server on every host."""
         # The poller's keep-alive thread shares the lock's session.
         self._turn = threading.RLock()
 
@@ -59,7 +63,18 @@ class Session:
 
     @cached_property
     def server_version(self) -> str:
-        return str(self.value("SELECT VERSION()"))
+        # ProxySQL answers the exact text SELECT VERSION() itself, with a version of its own.
+        return str(self.value("SELECT @@global.version AS server_version"))
+
+    @cached_property
+    def server_uuid_sql(self) -> str:
+        known = self.rows("SHOW GLOBAL VARIABLES WHERE Variable_name IN ('server_uuid', 'server_uid')")
+        return f"@@{known[0][0]}" if known else "NULL"
+
+    @cached_property
+    def database_name(self) -> str:
+        """The same for every spelling that the server takes for this database."""
+        return str(self.value("SELECT IF(@@lower_case_table_names, LOWER(DATABASE()), DATABASE())"))
 
     @property
     def is_mariadb(self) -> bool:
@@ -111,6 +126,18 @@ class Session:
         with self._turn, self.translated_errors(), self._driver.cursor() as cursor:
             return int(cursor.execute(sql, parameters))
 
+    def insert(self, sql: str, parameters: Any = None) -> int:
+        """Returns the value that the statement gave to LAST_INSERT_ID."""
+        with self._turn, self.translated_errors(), self._driver.cursor() as cursor:
+            cursor.execute(sql, parameters)
+            return int(cursor.lastrowid)
+
+    def described_rows(self, sql: str) -> tuple[Sequence[Any], Sequence[Row]]:
+        """The type of each result column, and the rows."""
+        with self._turn, self.translated_errors(), self._driver.cursor() as cursor:
+            cursor.execute(sql)
+            return cursor.description, cursor.fetchall()
+
     def stream(self, sql: str) -> Iterator[Row]:
         """For results too large to hold. The session takes no other statement until the last row is read."""
         with self.translated_errors(), closing(SSCursor(self._driver)) as cursor:
@@ -123,7 +150,7 @@ class Session:
                     cast(Any, cursor)._result.unbuffered_active = False
 
     @contextmanager
-    def transaction(self, start: str = "START TRANSACTION") -> Iterator[None]:
+    def transaction(self, start: str = "START TRANSACTION", end: str = "COMMIT") -> Iterator[None]:
         self.execute(start)
         try:
             yield
@@ -131,13 +158,14 @@ class Session:
             with suppress(ToolkitError):
                 self.execute("ROLLBACK")
             raise
-        self.execute("COMMIT")
+        self.execute(end)
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:
         """Every read inside sees the database as it was on entry."""
         self.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
-        with self.transaction("START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY"):
+        # A proxy would send a READ ONLY transaction to a replica, so a rollback does that job instead.
+        with self.transaction("START TRANSACTION WITH CONSISTENT SNAPSHOT", end="ROLLBACK"):
             yield
 
     def grant_sql(self, privileges: str, scope: str | None = None) -> str:
@@ -165,6 +193,8 @@ class Database:
         self.name = unquote(self._url.path[1:])
         self._socket = self._url.options.get("unix_socket")
         self.address = self._socket or f"{self._url.host or 'localhost'}:{self._url.port or 3306}"
+        is_local = self._socket or _LOOPBACK.fullmatch(self._url.host or "localhost")
+        self._route = f"{self.address} on {socket.gethostname()}" if is_local else self.address
 
     def connect(self, timeout: float | None = None) -> Session:
         """`timeout` bounds the wait for each reply, in place of the configured one."""
@@ -190,7 +220,7 @@ class Database:
             )
         except pymysql.MySQLError as error:
             raise translate(error, self.address) from None
-        session = Session(driver, self.address)
+        session = Session(driver, self.address, self._route)
         try:
             require_recent_server(session.server_version)
             session.execute("SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED")

@@ -36,6 +36,8 @@ class Column:
     collation: str | None
     nullable: bool
     generated: bool
+    is_volatile: bool = False
+    """It is generated from something other than its own row."""
 
     @property
     def sql(self) -> str:

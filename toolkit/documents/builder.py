@@ -17,6 +17,9 @@ from toolkit.documents.selection import Selection
 from toolkit.documents.tree import ANCESTORS, LINK, Join, Node
 from toolkit.documents.values import rule_for
 
+_Ancestor = tuple[Key, Key, Item | None]
+"""A row's own key, its parent's, and its item unless it fails `where`."""
+
 
 class TreeBuilder:
     """Builds one node's part of the documents. Documents of a batch share the parts they have in common."""
@@ -34,6 +37,7 @@ class TreeBuilder:
         if node.hierarchy:
             self._parent_keys = selection.add_key(node.hierarchy.parent)
             self._own_keys = selection.add_key(node.hierarchy.child)
+            self._passes = selection.add_passes()
         if node.target:
             self._target = TreeBuilder(node.target, ranked=True)
             self._target_keys = selection.add_key(node.target.parent_columns)
@@ -98,25 +102,29 @@ class TreeBuilder:
         return self._parts(connection, result), _firsts(matched, rows)
 
     def _ancestors(self, connection: Queryable, hierarchy: Join, result: Columns) -> list[list[Item]]:
-        known: dict[Key, tuple[Key, Key, Item]] = {}
+        known: dict[Key, _Ancestor] = {}
         asked: set[Key] = set()
         level = result
         while wanted := set(self._parent_keys(level)) - asked:
             asked |= wanted
             matched, level = self._selection.fetch_by(connection, hierarchy.child, wanted)
             items = assemble(self._fields(level), len(matched))
-            steps = zip(self._own_keys(level), self._parent_keys(level), items, strict=True)
+            shown = [
+                item if passes else None for item, passes in zip(items, self._passes(level), strict=True)
+            ]
+            steps = zip(self._own_keys(level), self._parent_keys(level), shown, strict=True)
             known.update(zip(matched, steps, strict=True))
         return list(map(_chain_above, self._own_keys(result), self._parent_keys(result), repeat(known)))
 
 
-def _chain_above(own: Key, parent: Key, known: dict[Key, tuple[Key, Key, Item]]) -> list[Item]:
+def _chain_above(own: Key, parent: Key, known: dict[Key, _Ancestor]) -> list[Item]:
     """From the root down. It ends where a cycle would repeat a row."""
     chain, seen = [], {own}
     while parent in known and known[parent][0] not in seen:
         own, parent, item = known[parent]
         seen.add(own)
-        chain.append(item)
+        if item is not None:
+            chain.append(item)
     return chain[::-1]
 
 

@@ -16,7 +16,10 @@ _BEFORE_A_BRACKET = re.compile(
     r"|length|char_length|character_length|octet_length|lower|upper|lcase|ucase|trim|ltrim|rtrim|left|right"
     r"|substr|substring|substring_index|concat|concat_ws|replace|locate|instr|find_in_set|field|strcmp|hex"
     r"|ascii|bit_count|regexp_(like|instr|substr|replace)|date|time|year|month|day|quarter|weekday|dayofweek"
-    r"|hour|minute|second|extract|datediff|timestampdiff|date_add|date_sub|date_format|json_[a-z_]+(?<!agg)"
+    r"|hour|minute|second|extract|datediff|timestampdiff|date_add|date_sub|date_format"
+    r"|json_(array|array_append|array_insert|contains|contains_path|depth|extract|insert|keys|length|merge_patch"
+    r"|merge_preserve|object|overlaps|quote|remove|replace|search|set|type|unquote|valid|value"
+    r"|compact|equals|exists|normalize|query|schema_valid|storage_size)"
 )
 _OUTSIDE_THE_ROW = re.compile(
     r"select|table|(current|utc)_(date|time|timestamp|user|role)|localtime(stamp)?|sysdate|@+|\?|;"
@@ -44,13 +47,14 @@ def _refuse_untrackable(tokens: list[Token]) -> None:
         token
         for token in tokens
         if token.token_type not in _QUOTED and _OUTSIDE_THE_ROW.fullmatch(token.text.lower())
-    ] + [
-        token
-        for token, following in pairwise(tokens)
-        if following.token_type is TokenType.L_PAREN
-        and re.match(r"\w", token.text)
-        and not _BEFORE_A_BRACKET.fullmatch(token.text.lower())
     ]
+    for place, (token, following) in enumerate(pairwise(tokens)):
+        is_name = token.token_type is TokenType.IDENTIFIER or re.match(r"[\w$]", token.text)
+        if is_name and following.token_type is TokenType.L_PAREN:
+            # After a database's name, even `lower` is a stored function.
+            is_qualified = place > 0 and tokens[place - 1].token_type is TokenType.DOT
+            if is_qualified or not _BEFORE_A_BRACKET.fullmatch(token.text.lower()):
+                refused.append(token)
     if refused:
         raise BrokenEntity(
             f"{refused[0].text} is not allowed, because its result could change with no write to this row. "

@@ -1,27 +1,27 @@
 """One entity type, ready to build: its tree or its own builder, then its transform."""
 
-import hashlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol
 
 import msgspec
 
 from toolkit.config import Config
+from toolkit.database.catalog import Catalog
 from toolkit.database.failures import QueryError
 from toolkit.database.session import Session
 from toolkit.database.sql import all_of
 from toolkit.documents.builder import TreeBuilder
+from toolkit.documents.column_types import read_types, type_queries
+from toolkit.documents.definition import Definition
 from toolkit.documents.ids import Id, parse_key
 from toolkit.documents.items import Item
 from toolkit.documents.lookup import look_up, selected_key
 from toolkit.documents.mapping import index_body
 from toolkit.documents.packing import select_packed, select_plain, sorts_alike
-from toolkit.documents.plugins import Plugin
+from toolkit.documents.planning import plan_tree
 from toolkit.documents.resolver import Resolver
-from toolkit.documents.tree import Node
 from toolkit.documents.values import Document, encode_json
 from toolkit.errors import BrokenEntity, ConfigError, Outage, describe
 
@@ -51,33 +51,31 @@ class Built:
 
 
 class Entity:
-    def __init__(self, name: str, config: Config, root: Node, plugins: Mapping[str, Plugin]) -> None:
+    def __init__(
+        self,
+        name: str,
+        config: Config,
+        catalog: Catalog,
+        definition: Definition,
+        user_code: Mapping[str, Callable[..., Any]],
+    ) -> None:
         self.name = name
-        self.root = root
-        self.key = root.table.primary_key[0]
-        self.index = config.read_alias(name)
-        self.resolver = Resolver(root)
-        self.has_own_builder = "builder" in plugins
+        self.declared = config.entity[name]
+        self.index = self.declared.index
+        self.has_own_builder = self.declared.builder is not None
+        self.definition = definition
         self._config = config
-        self._plugins = plugins
-        self._tree_builder = TreeBuilder(root)
+        self._user_code = user_code
         self._batch_limit = _FIRST_BATCH_IDS
-
-    @cached_property
-    def definition(self) -> str:
-        """A hash of all that decides a document's content. The mapping is no part of it."""
-        declared = msgspec.structs.replace(self._config.entity[self.name], index="", mapping=None)
-        digest = hashlib.sha256(msgspec.json.encode(declared, order="sorted"))
-        for plugin in self._plugins.values():
-            digest.update(plugin.source.replace(b"\r\n", b"\n"))
-        return digest.hexdigest()[:16]
+        self._types: list[object] = []
+        self._plan(catalog)
 
     @property
     def tables(self) -> list[str]:
         return sorted(self.resolver.routes)
 
     def index_body(self) -> dict[str, Any]:
-        mapping = self._config.entity[self.name].mapping
+        mapping = self.declared.mapping
         return index_body(self.root, self._config.base_dir / mapping if mapping else None)
 
     def parse_id(self, given: object) -> Id:
@@ -101,7 +99,7 @@ class Entity:
             return self._tree_builder.build
         place = f"entity.{self.name}.builder"
         try:
-            builder: Builder = self._plugins["builder"].call()
+            builder: Builder = self._user_code["builder"]()
             build = builder.build
         except Exception as error:
             raise BrokenEntity(f"{place}: cannot make the builder: {describe(error)}.") from None
@@ -124,11 +122,19 @@ class Entity:
         )
 
     def scan_ids(
-        self, session: Session, size: int, first: Id | None = None, last: Id | None = None
+        self,
+        session: Session,
+        size: int,
+        first: Id | None = None,
+        last: Id | None = None,
+        *,
+        after: Id | None = None,
     ) -> Iterator[list[Id]]:
         """The ids that should have a document, in key order, a page at a time. Both bounds are included."""
         key = self.key
         lower = None if first is None else f"{key.sql} >= {key.key_literal(first)}"
+        if after is not None:
+            lower = f"{key.sql} > {key.key_literal(after)}"
         upper = None if last is None else f"{key.sql} <= {key.key_literal(last)}"
         fetch = select_packed if sorts_alike(key) else select_plain
         while ids := fetch(
@@ -141,8 +147,18 @@ class Entity:
             yield list(ids)
             lower = f"{key.sql} > {key.key_literal(ids[-1])}"
 
+    def outermost_ids(self, session: Session, count: int) -> list[Id]:
+        """That many from each end of the table."""
+        key = self.key
+        rows = (
+            f"SELECT {key.as_key(key.sql)} FROM {self.root.table.sql} WHERE {all_of([self.root.where_sql])}"
+        )
+        ends = (session.rows(f"{rows} ORDER BY {key.sql} {order} LIMIT {count}") for order in ("ASC", "DESC"))
+        return list(dict.fromkeys(row[0] for end in ends for row in end))
+
     def build(self, session: Session, ids: Collection[Id]) -> Built:
         """Call inside a snapshot. A document that cannot be built fails alone."""
+        self.follow_schema(session)
         built = Built(sources=dict.fromkeys(ids))
         self._build_into(built, session, list(filter(self.is_key, built.sources)), self.new_builder())
         for failed_id in built.failed:
@@ -151,12 +167,34 @@ class Entity:
             self._batch_limit = max(_BATCH_BYTES * len(sizes) // sum(sizes), 1)
         return built
 
+    def follow_schema(self, session: Session) -> None:
+        """Call inside a snapshot. The tree is planned again if a column's type has changed."""
+        try:
+            types = read_types(session, self._type_queries)
+        except QueryError as error:
+            # Planning says better what is missing.
+            self._plan(Catalog(session))
+            raise BrokenEntity(f"entity.{self.name}: {error.server_message}.") from None
+        if types != self._types:
+            self._plan(Catalog(session))
+            self._types = types
+
     def fitted(self, batches: Iterable[Sequence[Id]]) -> Iterator[Sequence[Id]]:
         """The same batches, cut wherever documents the size of the latest ones would take much memory."""
         for batch in batches:
             while batch:
                 head, batch = batch[: self._batch_limit], batch[self._batch_limit :]
                 yield head
+
+    def _plan(self, catalog: Catalog) -> None:
+        try:
+            self.root = plan_tree(self.name, self.declared, catalog)
+        except QueryError as error:
+            raise BrokenEntity(f"entity.{self.name}: {error.server_message}.") from None
+        self.key = self.root.table.primary_key[0]
+        self.resolver = Resolver(self.root)
+        self._tree_builder = TreeBuilder(self.root)
+        self._type_queries = type_queries(self.root)
 
     def _build_into(self, built: Built, session: Session, ids: Sequence[Id], builder: BuildMany) -> None:
         try:
@@ -194,9 +232,9 @@ class Entity:
         return present
 
     def _encode(self, document: Item) -> bytes:
-        if transform := self._plugins.get("transform"):
+        if transform := self._user_code.get("transform"):
             # A deep copy: the transform may change in place a part that other documents share.
-            document = transform.call(msgspec.to_builtins(document, builtin_types=(Decimal,)))
+            document = transform(msgspec.to_builtins(document, builtin_types=(Decimal,)))
         if not isinstance(document, (dict, msgspec.Struct)):
             raise TypeError(f"a document must be a dict, not {type(document).__name__}")
         source = encode_json(document)

@@ -37,9 +37,10 @@ def parse_key(column: Column, given: object) -> KeyValue | None:
 
 
 def usable_ids(key: Column, given: Iterable[object]) -> list[Id]:
-    """What an application may enqueue: distinct positive numbers, or distinct non-empty text."""
+    """What an application may enqueue: the distinct values that the key could hold."""
     parsed = dict.fromkeys(parse_key(key, value) for value in given)
-    return [value for value in parsed if value and (isinstance(value, str) or value > 0)]
+    lowest = 0 if "unsigned" in key.declared_type else _INTEGER_RANGE.start
+    return [value for value in parsed if isinstance(value, str) or (value is not None and value >= lowest)]
 
 
 def chunked(items: Iterable[_Item], size: int) -> Iterator[list[_Item]]:

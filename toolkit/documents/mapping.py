@@ -38,10 +38,20 @@ def _overlay(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
         if value is None:
             merged.pop(key, None)
         elif isinstance(value, dict) and isinstance(below, dict) and not _retypes(below, value):
-            merged[key] = _overlay(below, value)
+            merged[key] = _overlay(_without_silencers(below, value), value)
         else:
             merged[key] = value
     return merged
+
+
+def _without_silencers(field: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+    """Drop the derived parameters under which the engine would silently ignore what the file asks for."""
+    if field.get("ignore_malformed") is True and "format" in over:
+        return {"type": field["type"]}
+    if field.get("enabled") is False and over.keys() & {"properties", "dynamic"}:
+        # Only the listed keys become searchable, so that stored JSON still cannot grow the mapping.
+        return {"type": "object", "dynamic": False}
+    return field
 
 
 def _retypes(field: dict[str, Any], over: dict[str, Any]) -> bool:

@@ -101,14 +101,20 @@ def _refuse_repeated_names(node: Node, place: str, *added: str) -> None:
 def _column(table: Table, name: str) -> Column:
     if name not in table.columns:
         raise BrokenEntity(f"{table.name} has no column {name!r}. {did_you_mean(name, table.columns)}")
-    return table.columns[name]
+    column = table.columns[name]
+    if column.is_volatile:
+        raise BrokenEntity(
+            f"{table.name}.{column.name} is computed from the clock, the session or chance, so it can change "
+            "with no write to its row. Index the columns that it reads, and filter when you search."
+        )
+    return column
 
 
 def _condition(table: Table, where: str) -> Condition:
     # sqlglot is slow to import, and many configs have no `where`.
     from toolkit.documents.conditions import columns_named
 
-    columns = (table.find_column(name) or _column(table, name) for name in columns_named(where, table.name))
+    columns = (_column(table, name) for name in table.spell(tuple(columns_named(where, table.name))))
     return Condition(f"({where})", tuple(dict.fromkeys(columns)))
 
 
@@ -123,13 +129,20 @@ def _orderings(table: Table, written: str | tuple[str, ...]) -> tuple[Ordering, 
 
 
 def _hierarchy(table: Table, parent_column: str) -> Join:
-    _column(table, parent_column)
+    parent = _column(table, parent_column)
     for on in _foreign_key_pairs(table, table):
         if list(on) == [parent_column]:
             return _explicit_join(table, table, on)
     if len(table.primary_key) != 1:
         raise BrokenEntity(f"{table.name} needs a one-column primary key for {parent_column} to name.")
-    return _explicit_join(table, table, {parent_column: table.primary_key[0].name})
+    (key,) = table.primary_key
+    if (parent.collation is None) != (key.collation is None):
+        # The server would read the text as a number, so that the path '0002' named the row 2.
+        raise BrokenEntity(
+            f"cannot join {parent.name} ({parent.declared_type}) to {key.name} ({key.declared_type}). "
+            "Name the column that holds the parent's key."
+        )
+    return _explicit_join(table, table, {parent_column: key.name})
 
 
 def _join(parent: Table, child: Table, on: dict[str, str] | None, *, child_refers: bool) -> Join:

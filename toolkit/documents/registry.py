@@ -4,21 +4,24 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from toolkit.config import Config
+from toolkit.config import Config, EntityConfig
 from toolkit.database.catalog import Catalog
-from toolkit.database.failures import QueryError
 from toolkit.database.sql import Queryable
+from toolkit.documents.definition import Definition, define
 from toolkit.documents.entity import Entity
-from toolkit.documents.planning import plan_tree
-from toolkit.documents.plugins import Plugin, load_plugin
+from toolkit.documents.plugins import Plugin
+from toolkit.documents.sources import Sources
 from toolkit.errors import BrokenEntity, did_you_mean
 
 
 class Registry:
     """Entities are planned on first use, each by itself, so that a broken one leaves the others working."""
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, *, runs_user_code: bool = True) -> None:
+        """Without `runs_user_code`, an entity can be described and its Python is only read."""
         self.config = config
+        self.sources = Sources(config.base_dir)
+        self._runs_user_code = runs_user_code
         self._entities: dict[str, Entity] = {}
         self._plugins: dict[str, dict[str, Plugin]] = {}
 
@@ -26,6 +29,10 @@ class Registry:
         """The outbox compares entity types without regard to case or trailing spaces, so this does too."""
         folded = entity_type.rstrip(" ").lower()
         return next((name for name in self.config.entity if name.lower() == folded), folded)
+
+    def definition(self, name: str) -> Definition:
+        """It needs no database."""
+        return define(self._declared(name), self._plugins_of(name))
 
     def entity(self, name: str, connection: Queryable) -> Entity:
         return self.entities(connection, [name])[0]
@@ -42,24 +49,38 @@ class Registry:
         """Read this entity's tables again on its next use."""
         self._entities.pop(name, None)
 
-    def adopt(self, name: str, newer: "Registry") -> None:
-        """Take one entity's new definition. The others keep the ones that their indexes were made for."""
-        entities = self.config.entity | {name: newer.config.entity[name]}
-        self.config = replace(self.config, entity=entities, base_dir=newer.config.base_dir)
-        self._entities[name], self._plugins[name] = newer._entities[name], newer._plugins[name]
+    def redeclare(self, name: str, declared: EntityConfig | None) -> None:
+        """Change, add or remove one entity. The others keep the definitions that their indexes hold."""
+        entities = dict(self.config.entity)
+        if declared is None:
+            del entities[name]
+        else:
+            entities[name] = declared
+        self.config = replace(self.config, entity=entities)
+        self._entities.pop(name, None)
+        self._plugins.pop(name, None)
 
-    def _plan(self, name: str, catalog: Catalog) -> Entity:
+    def _declared(self, name: str) -> EntityConfig:
         if name not in self.config.entity:
             raise BrokenEntity(f"The config has no entity {name!r}. {did_you_mean(name, self.config.entity)}")
-        declared = self.config.entity[name]
-        try:
-            root = plan_tree(name, declared, catalog)
-        except QueryError as error:
-            raise BrokenEntity(f"entity.{name}: {error.server_message}.") from None
+        return self.config.entity[name]
+
+    def _plugins_of(self, name: str) -> dict[str, Plugin]:
         if name not in self._plugins:
+            declared = self._declared(name)
             self._plugins[name] = {
-                role: load_plugin(reference, self.config.base_dir, f"entity.{name}.{role}")
+                role: Plugin(reference, self.sources, f"entity.{name}.{role}")
                 for role, reference in (("builder", declared.builder), ("transform", declared.transform))
                 if reference
             }
-        return Entity(name, self.config, root, self._plugins[name])
+        return self._plugins[name]
+
+    def _plan(self, name: str, catalog: Catalog) -> Entity:
+        plugins = self._plugins_of(name)
+        try:
+            calls = {role: plugin.call for role, plugin in plugins.items() if self._runs_user_code}
+        except BrokenEntity:
+            # A module that it imports may yet appear, and must then be part of its definition.
+            del self._plugins[name]
+            raise
+        return Entity(name, self.config, catalog, self.definition(name), calls)

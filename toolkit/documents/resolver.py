@@ -62,6 +62,16 @@ class Resolver:
             raise UnreadTable(name, f"The entity {self._root.name} does not read a table {name!r}. {hint}")
         return self.routes[name][0][-1].table
 
+    def may_have_lost_links(self, table: str, deleted: ChangedRow) -> bool:
+        """Whether, once the row is gone, what is known of it may no longer lead to its documents."""
+        nodes = [route[-1] for route in self.routes[table]]
+        is_named_by_links = all(set(node.entry_columns) <= set(deleted.columns) for node in nodes)
+        return not is_named_by_links or any(
+            key.referenced_table == table and key.on_delete in ("CASCADE", "SET NULL")
+            for name in self.routes
+            for key in self.table(name).foreign_keys
+        )
+
     def resolve(
         self, session: Session, table: str, changed: Collection[ChangedRow]
     ) -> Generator[Id, None, None]:

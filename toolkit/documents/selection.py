@@ -45,6 +45,10 @@ class Selection:
         declared = ", ".join(map(_sql, self._node.order_by))
         return itemgetter(self._add(Selected(f"DENSE_RANK() OVER (ORDER BY {declared})")))
 
+    def add_passes(self) -> Reader:
+        """Whether each row passes the node's `where`."""
+        return itemgetter(self._add(Selected(f"({self._node.where_sql or 'TRUE'} IS TRUE)", True, False)))
+
     def fetch(self, connection: Queryable, keys: Collection[Key]) -> tuple[Sequence[Key], Columns]:
         """The rows that these keys lead to, with the key that each one answers."""
         node = self._node

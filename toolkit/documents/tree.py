@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from toolkit.database.tables import Column, Table
+from toolkit.database.tables import Column, Kind, Table
 
 ANCESTORS = "ancestors"
 LINK = "link"
+
+_DEPENDS_ON_MODE = re.compile(r'["\\]|\|\|')
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,12 @@ class Join:
 class Condition:
     sql: str
     columns: tuple[Column, ...]
+
+    @property
+    def is_same_in_any_session(self) -> bool:
+        """False if a writer's time zone, sql_mode or character set could change its result."""
+        depends_on_zone = any(column.kind is Kind.TIMESTAMP or column.generated for column in self.columns)
+        return not depends_on_zone and self.sql.isascii() and not _DEPENDS_ON_MODE.search(self.sql)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from toolkit.harness.dumps import Dump
 from toolkit.harness.sample import bundled_sample
 from toolkit.harness.sql import query, quoted
 from toolkit.harness.stack import DatabaseServer
-from toolkit.outbox.schema import table_definitions
+from toolkit.outbox.migrations import table_names
 
 _SAMPLE_SIZE = 200
 
@@ -48,7 +48,7 @@ def _forget_dumped_queue(server: DatabaseServer, database: str) -> None:
     """Its rows speak of another index. The outbox keeps the shape that the user gave it."""
     with server.connect(database) as connection:
         for (table,) in query(connection, "SHOW TABLES"):
-            if table in table_definitions():
+            if table in table_names():
                 query(
                     connection, f"{'TRUNCATE' if table == 'reindex_outbox' else 'DROP'} TABLE {quoted(table)}"
                 )

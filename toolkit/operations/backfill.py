@@ -1,64 +1,63 @@
-"""Index every row of an entity. Versions make it safe beside the poller."""
+"""Index every row of an entity, in its live index."""
 
-import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from functools import partial
+from collections.abc import Callable
+from contextlib import closing
 
 from toolkit.database.session import Session
 from toolkit.deployment import Deployment
 from toolkit.documents.entity import Entity
-from toolkit.documents.ids import Id
-from toolkit.operations.succession import succession_record
-from toolkit.operations.workers import run_job
-from toolkit.sync import BATCH_IDS, Outcome, Syncer
-
-FAILURES_KEPT = 1000
-
-
-@dataclass
-class FillReport:
-    indexed: int = 0
-    failed: int = 0
-    failures: dict[Id, str] = field(default_factory=dict)
-    """The first of them, with their reasons."""
-    seconds: float = 0
-
-    def add(self, outcome: Outcome) -> None:
-        self.indexed += len(outcome.done) - outcome.deleted
-        self.failed += len(outcome.failed)
-        if len(self.failures) < FAILURES_KEPT:
-            self.failures |= outcome.failed
+from toolkit.errors import Unverified
+from toolkit.operations.fill import FillReport, fill
+from toolkit.operations.reconcile.compare import suspected_orphans
+from toolkit.operations.reconcile.scope import document_id
+from toolkit.operations.standing.verifying import Verification
+from toolkit.operations.succession import take_over
+from toolkit.search.reading import scan_ids
+from toolkit.sync import Syncer
+from toolkit.terminal import counted
 
 
-def sync_batches(
-    deployment: Deployment,
-    session: Session,
-    entity: Entity,
-    batches: Iterable[Sequence[Id]],
-    only_index: str | None = None,
-) -> Iterator[Outcome]:
-    return Syncer(deployment, session, entity, only_index=only_index).sync(batches)
-
-
-def fill(
+def backfill(
     deployment: Deployment,
     session: Session,
     entity: Entity,
     *,
-    only_index: str | None = None,
     workers: int = 1,
     advance: Callable[[int], None] = lambda documents: None,
 ) -> FillReport:
-    report, started = FillReport(), time.monotonic()
-    job = partial(sync_batches, only_index=only_index)
-    if only_index is None:
-        live = Syncer(deployment, session, entity).live_index()
-        if live.mapped_for == entity.definition:
-            deployment.indexes.record(live, **succession_record(session, entity, live))
-    for outcome in run_job(job, deployment, session, entity, entity.scan_ids(session, BATCH_IDS), workers):
-        report.add(outcome)
-        advance(len(outcome.done) + len(outcome.failed))
-    deployment.indexes.refresh(only_index or entity.index)
-    report.seconds = round(time.monotonic() - started, 3)
+    """Fill the live index, and record what that has shown of it."""
+    live = Syncer(deployment, session, entity).live_index()
+    take_over(deployment, session, entity, live)
+    verification = Verification(session, entity, live)
+    deployment.indexes.refresh(live.name)
+    was_empty = not deployment.indexes.count(live.name)
+    report = fill(deployment, session, entity, workers=workers, advance=advance)
+    if report.failed:
+        example, reason = next(iter(report.failures.items()))
+        failed = counted(report.failed, "document")
+        verification.failed(
+            f"A backfill could not index {failed}, such as id {example}: {reason:.300}.", has_filled=True
+        )
+    elif (
+        verification.was_needed
+        and not was_empty
+        and _may_hold_orphans(deployment, session, entity, live.name)
+    ):
+        verification.failed("It holds documents that have no row, which a backfill leaves.", has_filled=True)
+    else:
+        verification.passed()
     return report
+
+
+def _may_hold_orphans(deployment: Deployment, session: Session, entity: Entity, index: str) -> bool:
+    with closing(scan_ids(deployment.search, index)) as pages:
+        try:
+            for page in pages:
+                if suspected_orphans(
+                    deployment, session, entity, [document_id(entity, text) for text in page], index
+                ):
+                    return True
+        except Unverified:
+            # Another writer stored documents with a routing value.
+            return True
+    return False

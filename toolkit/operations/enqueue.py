@@ -16,7 +16,7 @@ def read_id_list(path: Path) -> list[str]:
 
 def enqueue_documents(deployment: Deployment, given: Sequence[str], entity_type: str | None) -> int:
     name = deployment.config.entity_name(entity_type)
-    with deployment.database.connect() as session:
+    with deployment.connect() as session:
         ids = dict.fromkeys(map(deployment.registry.entity(name, session).parse_id, given))
         with session.transaction():
             return insert_rows(session, rows_for_ids(name, DIRECT, ids))
@@ -26,5 +26,5 @@ def enqueue_cascades(
     deployment: Deployment, table: str, given: Sequence[str], op: Op, entity_type: str | None
 ) -> int:
     cascades = CascadeWriter(deployment.config)
-    with deployment.database.connect() as session, session.transaction():
+    with deployment.connect() as session, session.transaction():
         return sum(cascades.write(session, table, row_id, op, entity_type) for row_id in dict.fromkeys(given))

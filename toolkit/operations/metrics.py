@@ -13,8 +13,10 @@ from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, ProcessCol
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from toolkit.database.session import Session
 from toolkit.deployment import Deployment
 from toolkit.errors import ToolkitError
+from toolkit.operations.standing.assess import assess
 from toolkit.operations.status import impatient
 from toolkit.outbox.backlog import Backlog, read_backlogs
 from toolkit.poller.loop import Poller
@@ -29,7 +31,10 @@ class PollerMetrics(Collector):
 
     def __init__(self, poller: Poller, deployment: Deployment) -> None:
         self._poller = poller
+        self._held = deployment
         self._deployment = impatient(deployment.config)
+        # A registry serves one thread.
+        self._assessing = threading.Lock()
 
     def complaints(self) -> list[str]:
         complaints = [f"{name}: {problem.reason}" for name, problem in self._poller.health.problems.items()]
@@ -61,10 +66,14 @@ class PollerMetrics(Collector):
         return time.monotonic() - self._poller.active_at
 
     def _outbox_metrics(self) -> Iterator[Metric]:
-        backlogs = {}
-        with suppress(ToolkitError), self._deployment.database.connect() as session:
+        if self._deployment.config.entity != self._held.config.entity:
+            self._deployment = impatient(self._held.config)
+        backlogs: dict[str, Backlog] = {}
+        standings: list[Metric] = []
+        with suppress(ToolkitError), self._deployment.connect() as session:
             unfinished = read_backlogs(session, self._deployment.registry.canonical_name)
             backlogs = {name: Backlog() for name in self._deployment.config.entity} | unfinished
+            standings = self._standing_metrics(session)
         yield GaugeMetricFamily(
             "toolkit_outbox_up", "1 if the outbox could be read just now.", bool(backlogs)
         )
@@ -74,7 +83,23 @@ class PollerMetrics(Collector):
             lag.add_metric([name], backlog.lag_seconds)
             for state in ("pending", "processing", "retrying", "dead_letters"):
                 rows.add_metric([name, state], getattr(backlog, state))
-        yield from (rows, lag)
+        yield from (rows, lag, *standings)
+
+    def _standing_metrics(self, session: Session) -> list[Metric]:
+        deployment = self._deployment
+        found = {name: deployment.indexes.find(each.index) for name, each in deployment.config.entity.items()}
+        with self._assessing:
+            standings = assess(deployment, session, {name: live for name, live in found.items() if live})
+        unverified = GaugeMetricFamily(
+            "toolkit_unverified", "1 while the index is not known to be right.", labels=["entity"]
+        )
+        repairs = CounterMetricFamily(
+            "toolkit_audit_repairs", "Documents that the audit has mended.", labels=["entity"]
+        )
+        for name, standing in standings.items():
+            unverified.add_metric([name], bool(standing.faults) or not found[name])
+            repairs.add_metric([name], standing.record.repaired)
+        return [unverified, repairs]
 
 
 class _Server(ThreadingHTTPServer):

@@ -17,11 +17,13 @@ from toolkit.documents.ids import Id
 from toolkit.errors import LockHeld, ToolkitError, Unverified
 from toolkit.operations.rebuild_target import RebuildTarget
 from toolkit.operations.rebuild_triggers import RebuildTriggers
-from toolkit.operations.reconcile import is_mass_deletion
-from toolkit.operations.succession import succession_record
+from toolkit.operations.reconcile.guard import shrinkage
+from toolkit.operations.standing.verifying import Verification
+from toolkit.operations.succession import definition_record, succession_record
 from toolkit.outbox.lock import NamedLock, rebuild_lock_name
 from toolkit.outbox.rebuilds import Rebuild, begin_rebuild, end_rebuild, find_rebuild
 from toolkit.outbox.rows import DIRECT, insert_rows, rows_for_ids
+from toolkit.ownership import Ownership
 from toolkit.search.generations import Generations
 from toolkit.search.indexes import Indexes, IndexState
 
@@ -50,12 +52,12 @@ def previous_index(indexes: Indexes, live: IndexState) -> IndexState:
 
 @contextmanager
 def rebuilder(deployment: Deployment, entity_name: str) -> Iterator["Rebuilder"]:
-    database = deployment.database
-    name = rebuild_lock_name(database, entity_name)
-    with NamedLock(database, name, deployment.config.poller.lock_timeout) as lock:
+    locking = deployment.connect()
+    name = rebuild_lock_name(locking, entity_name)
+    with NamedLock(locking, name, deployment.config.poller.lock_timeout) as lock:
         if not lock.acquire(wait=2):
             raise LockHeld(f"Another rebuild of {entity_name} is running. Wait for it, or stop it.")
-        with database.connect() as session:
+        with deployment.database.connect() as session:
             yield Rebuilder(deployment, lock, session, entity_name)
 
 
@@ -70,6 +72,7 @@ class Rebuilder:
         self._session = session
         self._entity = deployment.registry.entity(entity_name, session)
         self._triggers = RebuildTriggers(deployment, session)
+        self._ownership = Ownership(deployment, session)
         self._started = time.monotonic()
 
     def count(self) -> int:
@@ -86,15 +89,18 @@ class Rebuilder:
         # Chosen while a dead rebuild's index still holds its name, which late writes may yet be sent to.
         name = self._indexes.next_generation(entity.index)
         self.abandon()
-        live = self._indexes.find(entity.index)
+        live = self._our_index(entity.index)
         if live and not force:
             self._refuse_to_shrink(live)
         if live and live.previous == name:
             # That index has been deleted. This one must not pass for it while it is half filled.
-            self._indexes.record(live, previous=None)
+            self._indexes.record(live.name, previous=None)
         with self._recorded(name, workers) as target:
             self._step("creating", name)
-            new = self._generations.create_for_loading(name, body, entity.definition, live)
+            new = self._generations.create_for_loading(
+                name, body, live, owner=self._ownership.as_owner, **definition_record(entity)
+            )
+            verification = Verification(self._session, entity, self._indexes.require(name))
             if new.template_additions:
                 log.warning("An index template added to the mapping: %s.", ", ".join(new.template_additions))
             self._step("filling", name)
@@ -107,10 +113,13 @@ class Rebuilder:
             if live and live.name == entity.index:
                 target.require_whole(force)
                 self._step("copying", live.name)
-                previous = self._generations.keep_copy(live)
+                previous = self._generations.keep_copy(self._indexes.require(live.name))
             target.replay()
             target.require_whole(force)
-        return self._swap(live, target, previous, new.aliases)
+            if live and not force:
+                # Again, in case a table was truncated during the fill.
+                self._refuse_to_shrink(live)
+        return self._swap(live, target, verification, previous, new.aliases)
 
     def roll_back(
         self,
@@ -123,31 +132,37 @@ class Rebuilder:
         entity, unfinished = self._entity, find_rebuild(self._session, self._entity.name)
         self.abandon()
         live = self._indexes.require(entity.index)
+        self._ownership.require(live)
         if unfinished and unfinished.index_name == live.name and live.is_rolled_back_to:
             # A rollback died after its swap. Doing another would undo it.
             return self._report(self._target(live.name, workers), live.previous)
         previous = previous_index(self._indexes, live)
+        self._ownership.require(previous)
         if not force:
             self._refuse_to_shrink(live)
-        if previous.definition not in (None, entity.definition):
+        if previous.definition not in (None, entity.definition.hash):
             log.warning(
                 "%s was filled from another definition; its documents will follow this one.", previous.name
             )
         self._indexes.make_writable(previous)
         with self._recorded(previous.name, workers) as target:
+            verification = Verification(self._session, entity, previous)
             self._step("repairing", target.name)
             target.repair(advance)
             target.replay()
             target.require_whole(force)
-        return self._swap(live, target, live.name, {}, is_rollback=True)
+        return self._swap(live, target, verification, live.name, {}, is_rollback=True)
 
     def abandon(self) -> str | None:
         """Clear up after a rebuild that died. Returns its index if that was given up."""
         entity = self._entity
         self._lock.confirm()
-        if not (unfinished := find_rebuild(self._session, entity.name)):
-            return None
         live = self._indexes.find(entity.index)
+        unfinished = self._ownership.trusted_rebuild(entity.name, entity.index, live)
+        if unfinished is None:
+            # Any row that there is came in another database's dump.
+            end_rebuild(self._session, entity.name, queue_leftovers=False)
+            return None
         was_swapped = live is not None and live.name == unfinished.index_name
         is_rollback = live is not None and live.previous == unfinished.index_name
         if not (was_swapped or is_rollback):
@@ -159,11 +174,23 @@ class Rebuilder:
         """Delete the toolkit's earlier indexes for this entity. There is no rollback afterwards."""
         self.abandon()
         live = self._indexes.require(self._entity.index)
+        self._ownership.require(live)
         states = map(self._indexes.require, self._indexes.generations(self._entity.index))
-        old = [state.name for state in states if state.name != live.name and "toolkit" in state.meta]
+        old = [
+            state.name
+            for state in states
+            if state.name != live.name and state.is_made_by_toolkit and self._ownership.is_ours(state)
+        ]
         for name in old:
             self._indexes.delete(name)
         return old
+
+    def _our_index(self, name: str) -> IndexState | None:
+        """Ownership is judged afresh, because another database may have adopted the index during a long fill."""
+        state = self._indexes.find(name)
+        if state:
+            Ownership(self._deployment, self._session).require(state)
+        return state
 
     def _step(self, doing: str, index_name: str) -> None:
         log.info("%s: %s %s.", self._entity.name, doing, index_name)
@@ -175,7 +202,7 @@ class Rebuilder:
     def _recorded(self, name: str, workers: int) -> Iterator[RebuildTarget]:
         """A failure inside gives the rebuild up, as far as the servers allow."""
         self._lock.confirm()
-        begin_rebuild(self._session, Rebuild(self._entity.name, name, self._entity.definition))
+        begin_rebuild(self._session, Rebuild(self._entity.name, name, self._entity.definition.hash))
         try:
             self._triggers.add_missing()
             yield self._target(name, workers)
@@ -186,18 +213,16 @@ class Rebuilder:
             raise
 
     def _refuse_to_shrink(self, live: IndexState) -> None:
-        self._indexes.refresh(live.name)
-        has, would_have = self._indexes.count(live.name), self.count()
-        if is_mass_deletion(has - would_have, has):
+        if loss := shrinkage(self._deployment, self._session, self._entity, live.name):
             raise Unverified(
-                f"{self._entity.index} has {has:,} documents and would be left with {would_have:,}. "
-                f"Check that {self._deployment.database.name} is the right database, then add --force."
+                f"{loss} Check that {self._deployment.database.name} is the right database, then add --force."
             )
 
     def _swap(
         self,
         live: IndexState | None,
         target: RebuildTarget,
+        verification: Verification,
         previous: str | None,
         aliases: dict[str, Any],
         *,
@@ -206,19 +231,21 @@ class Rebuilder:
         entity = self._entity
         self._step("swapping to", target.name)
         self._indexes.record(
-            self._indexes.require(target.name),
+            target.name,
             **succession_record(self._session, entity, live),
             previous=previous,
             is_rolled_back_to=is_rollback,
         )
         self._indexes.refresh(target.name)
         self._lock.confirm()
+        self._our_index(entity.index)
         self._generations.swap(entity.index, live, target.name, aliases)
         self._step("finishing", target.name)
         target.replay()
         insert_rows(self._session, rows_for_ids(entity.name, DIRECT, target.failed))
         self._triggers.drop_outdated()
         self._lock.confirm()
+        verification.passed()
         end_rebuild(self._session, entity.name, queue_leftovers=True)
         return self._report(target, previous)
 

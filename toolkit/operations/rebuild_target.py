@@ -9,7 +9,7 @@ from toolkit.deployment import Deployment
 from toolkit.documents.entity import Entity
 from toolkit.documents.ids import Id, chunked
 from toolkit.errors import Unverified
-from toolkit.operations.backfill import FAILURES_KEPT, fill
+from toolkit.operations.fill import FAILURES_KEPT, fill
 from toolkit.operations.reconcile import Reconciliation, Scope
 from toolkit.outbox.rebuilds import replay_pages
 from toolkit.outbox.rows import OutboxRow, interpret_all

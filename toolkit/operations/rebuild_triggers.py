@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterable
 
+from toolkit.capture.gaps import find_gaps
 from toolkit.capture.install import drop_triggers, install_triggers
 from toolkit.capture.inventory import (
     Installed,
@@ -10,7 +11,6 @@ from toolkit.capture.inventory import (
     describe_step,
     installed_triggers,
     other_entity_types,
-    record_falls_short,
     recorded_triggers,
     trigger_state,
 )
@@ -20,6 +20,7 @@ from toolkit.database.catalog import Catalog
 from toolkit.database.session import Session
 from toolkit.deployment import Deployment
 from toolkit.errors import ToolkitError
+from toolkit.outbox.verification import raise_doubt
 
 log = logging.getLogger(__name__)
 
@@ -34,8 +35,11 @@ class RebuildTriggers:
     def add_missing(self) -> None:
         """The new tree may read columns and tables that nothing captures yet."""
         if self._are_shown:
+            if not set(recorded_triggers(self._session)) <= set(installed_triggers(self._session)):
+                for name in self._deployment.config.entity:
+                    raise_doubt(self._session, name, "Some triggers were gone for a time.", is_urgent=True)
             self._apply(install_triggers(self._session, self._plan(), keep_outdated=True))
-        elif (recorded := recorded_triggers(self._session)) and record_falls_short(recorded, self._plan()):
+        elif recorded_triggers(self._session) and find_gaps(self._session, self._plan()).missing:
             raise ToolkitError(
                 "The triggers do not capture all that this config reads, and this user cannot see them. Run "
                 "`toolkit init --triggers` as a user with the TRIGGER privilege, or `--drop-triggers` if they are gone."
@@ -55,7 +59,7 @@ class RebuildTriggers:
             return
         for entity in self._deployment.registry.entities(self._session):
             live = self._deployment.indexes.find(entity.index)
-            if live and live.definition != entity.definition:
+            if live and live.definition != entity.definition.hash:
                 log.info("The earlier triggers stay until %s has been rebuilt too.", entity.name)
                 return
         self._apply(install_triggers(self._session, plan))

@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
-from toolkit.capture.install import drop_triggers, install_triggers
+from toolkit.capture.gaps import find_gaps
+from toolkit.capture.install import doubts_for, drop_triggers, install_triggers
 from toolkit.capture.inventory import (
     Installed,
     describe_step,
     installed_triggers,
     other_entity_types,
-    record_falls_short,
     record_sql,
     recorded_triggers,
     trigger_state,
@@ -23,7 +23,7 @@ from toolkit.deployment import Deployment
 from toolkit.errors import ConfigError, ToolkitError
 from toolkit.operations.setup_indexes import IndexSetup
 from toolkit.outbox.ages import leave_mark
-from toolkit.outbox.schema import missing_ddl, table_definitions
+from toolkit.outbox.migrations import Migration, full_script, pending_migrations
 
 
 class Setup:
@@ -35,12 +35,14 @@ class Setup:
         triggers: bool = False,
         drop_triggers: bool = False,
         forget: Sequence[str] = (),
+        adopt: bool = False,
     ) -> None:
         """`forget` names entity types that the config lacks, and whose capture may end."""
         self._deployment = deployment
         self._session = session
         self._installs_triggers = triggers
         self._only_drops = drop_triggers
+        self._adopts = adopt
         if triggers or drop_triggers:
             self._refuse_to_end_others_capture(forget)
 
@@ -50,26 +52,31 @@ class Setup:
         if self._only_drops:
             yield from map(describe_step, drop_triggers(session, self._to_drop()))
             return
-        bodies = {entity: entity.index_body() for entity in self._deployment.registry.entities(session)}
-        trigger_steps = install_triggers(session, self._plan) if self._installs_triggers else ()
-        yield from self._create_tables()
-        for entity, body in bodies.items():
-            yield from self._indexes.apply(entity, body)
-        yield from map(describe_step, trigger_steps)
+        migrations = pending_migrations(session)
+        entities = self._deployment.registry.entities(session)
+        self._refuse_untransactional_tables()
+        for entity in entities:
+            self._indexes.check(entity)
+        yield from self._migrate(migrations)
+        for entity in entities:
+            yield from self._indexes.apply(entity)
+        if self._installs_triggers:
+            yield from map(describe_step, install_triggers(session, self._plan))
 
     def warnings(self) -> list[str]:
         """What is left for the user to do or to know."""
         return [] if self._only_drops else [*self._capture_warnings(), *self._indexes.warnings()]
 
     def statements(self) -> list[str]:
-        """The DDL in full, for a database like this one. Only an added key cannot be run twice."""
+        """The DDL in full, for a database like this one. Only an added column or key cannot be run twice."""
         if self._only_drops:
             return [*(trigger.sql for trigger in self._to_drop()), record_sql([])]
-        tables = list(dict.fromkeys([*table_definitions().values(), *missing_ddl(self._session).values()]))
+        tables = full_script(self._session)
         if not self._installs_triggers:
             return tables
         state = trigger_state(self._session, self._plan)
-        return [*tables, *(step.sql for step in state.steps(state.wanted)), record_sql(state.wanted)]
+        steps = [step.sql for step in state.steps(state.wanted)]
+        return [*tables, *steps, record_sql(state.wanted), *doubts_for(state.wanted)]
 
     def script(self) -> str:
         """The statements as a file for the command-line client."""
@@ -85,7 +92,7 @@ class Setup:
 
     @cached_property
     def _indexes(self) -> IndexSetup:
-        return IndexSetup(self._deployment.indexes)
+        return IndexSetup(self._deployment, self._session, adopts=self._adopts)
 
     def _to_drop(self) -> list[Installed]:
         """A user who cannot see them gets those on record: as SQL for a DBA, or with the missing privilege."""
@@ -115,23 +122,28 @@ class Setup:
                 yield f"Triggers capture only the table {entity.table} for {name}, which has its own builder."
 
     def _has_stale_triggers(self) -> bool:
-        if installed_triggers(self._session):
-            state = trigger_state(self._session, self._plan)
-            return bool(state.missing or state.outdated)
-        recorded = recorded_triggers(self._session)
-        return bool(recorded) and record_falls_short(recorded, self._plan)
+        gaps = find_gaps(self._session, self._plan)
+        return bool(gaps.missing or (gaps.are_shown and trigger_state(self._session, self._plan).outdated))
 
-    def _create_tables(self) -> Iterator[str]:
-        for name, statement in missing_ddl(self._session).items():
+    def _refuse_untransactional_tables(self) -> None:
+        for table in self._plan.tables.values():
+            if table.engine != "InnoDB":
+                raise ConfigError(
+                    f"{table.name} is {table.engine}, so a change and its outbox row would not be one transaction. "
+                    f"Run: ALTER TABLE {table.sql} ENGINE = InnoDB;"
+                )
+
+    def _migrate(self, migrations: Sequence[Migration]) -> Iterator[str]:
+        for migration in migrations:
             try:
-                without_stalling_writers(self._session, statement, "reindex_outbox")
+                without_stalling_writers(self._session, migration.sql, migration.table)
             except QueryError as error:
                 if error.code not in PRIVILEGE_CODES:
                     raise
-                grant = self._session.grant_sql("CREATE, ALTER, INSERT")
+                grant = self._session.grant_sql("CREATE, ALTER, INSERT, UPDATE")
                 raise ToolkitError(
-                    f"This user may not create the {name}.\n"
+                    f"This user may not create the {migration.subject}.\n"
                     f"Have an administrator run the output of `toolkit init --sql`, or: {grant}"
                 ) from None
-            yield f"Created the {name}."
+            yield f"Created the {migration.subject}."
         leave_mark(self._session)

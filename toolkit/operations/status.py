@@ -1,4 +1,4 @@
-"""Are changes arriving?"""
+"""Are changes arriving, and is every index known to be right?"""
 
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -9,18 +9,23 @@ from toolkit.config import Config, Duration
 from toolkit.config.durations import format_duration
 from toolkit.database.session import Session
 from toolkit.deployment import Deployment
+from toolkit.documents.ids import Id
 from toolkit.errors import ToolkitError
+from toolkit.operations.standing.assess import assess
 from toolkit.outbox.ages import leave_mark
 from toolkit.outbox.backlog import Backlog, read_backlogs
 from toolkit.outbox.heartbeat import read_heartbeat
 from toolkit.outbox.lock import is_taken, poller_lock_name, rebuild_lock_name
-from toolkit.outbox.rebuilds import find_rebuild
+from toolkit.ownership import Ownership
 from toolkit.search.client import SearchOutage
 from toolkit.search.condition import index_condition
+from toolkit.search.indexes import IndexState
 
 _PROBE_TIMEOUT = Duration(5)
 # A healthy poller's heartbeat can be a few seconds old, however small a lag is asked for.
 _SHORTEST_SILENCE = 10
+# The poller reports either as a broken entity.
+_BROKEN = ("broken", "owner")
 
 
 @dataclass
@@ -37,6 +42,13 @@ class EntityStatus(Backlog):
     index: str | None = None
     documents: int | None = None
     rebuild: RebuildStatus | None = None
+    is_verified: bool = False
+    needs: str | None = None
+    """The command, backfill or rebuild, that an edit of the config calls for."""
+    repaired: int = 0
+    """Documents that the audit has mended."""
+    repaired_ids: list[Id] = field(default_factory=list)
+    """The latest few."""
 
 
 @dataclass
@@ -50,7 +62,7 @@ class PollerStatus:
 @dataclass(frozen=True)
 class StatusProblem:
     kind: str
-    """outage, broken, lag or poller."""
+    """outage, broken, lag, poller, owner, config, capture or unverified."""
     entity: str | None
     reason: str
 
@@ -67,7 +79,7 @@ def impatient(config: Config) -> Deployment:
     """For a health check, which must answer while a server hangs."""
     database = replace(config.database, timeout=min(config.database.timeout, Duration(2 * _PROBE_TIMEOUT)))
     search = replace(config.search, timeout=min(config.search.timeout, _PROBE_TIMEOUT))
-    return Deployment(replace(config, database=database, search=search))
+    return Deployment(replace(config, database=database, search=search), runs_user_code=False)
 
 
 def read_status(deployment: Deployment, session: Session, max_lag: float) -> Status:
@@ -79,12 +91,13 @@ def read_status(deployment: Deployment, session: Session, max_lag: float) -> Sta
         entities[name] = EntityStatus(**vars(backlog))
     problems = _look_at_indexes(deployment, session, entities)
     for name, entity in entities.items():
-        if entity.broken:
+        if entity.broken and not any(each.entity == name and each.kind in _BROKEN for each in problems):
             problems.append(StatusProblem("broken", name, entity.broken))
     is_work_waiting = any(entity.pending or entity.processing for entity in entities.values())
     poller, reported = _look_at_poller(deployment, session, max_lag, is_work_waiting)
     # What was seen here just now says more than the poller's account of the same trouble.
     seen = {(problem.kind, problem.entity) for problem in problems}
+    seen |= {("broken", entity) for kind, entity in seen if kind in _BROKEN}
     problems += [each for each in reported if seen.isdisjoint([(each.kind, each.entity), (each.kind, None)])]
     for name, entity in entities.items():
         if entity.lag_seconds > max_lag:
@@ -101,26 +114,40 @@ def _look_at_indexes(
     problems: list[StatusProblem] = []
     for name, declared in deployment.config.entity.items():
         entities[name].alias = declared.index
-        if rebuild := find_rebuild(session, name):
-            is_running = is_taken(session, rebuild_lock_name(deployment.database, name))
-            entities[name].rebuild = RebuildStatus(rebuild.index_name, None, is_running)
     try:
+        readable: dict[str, IndexState] = {}
         for name, declared in deployment.config.entity.items():
             entity, live = entities[name], index_condition(deployment.indexes, declared.index)
-            entity.index, entity.documents = live.index, live.documents
+            entity.index, entity.documents = live.state.name if live.state else None, live.documents
             if live.problem:
                 problems.append(StatusProblem("outage", name, live.problem))
-            if entity.rebuild:
-                entity.rebuild.documents = index_condition(deployment.indexes, entity.rebuild.index).documents
+            if live.state and live.documents is not None:
+                readable[name] = live.state
+            entity.rebuild = _look_at_rebuild(deployment, session, name, live.state)
+        for name, standing in assess(deployment, session, readable).items():
+            entity, record = entities[name], standing.record
+            entity.is_verified, entity.needs = name in readable and not standing.faults, standing.needs
+            entity.repaired, entity.repaired_ids = record.repaired, record.repaired_ids or []
+            problems += [StatusProblem(kind, name, reason) for kind, reason in standing.faults.items()]
     except SearchOutage as outage:
         problems.append(StatusProblem("outage", None, str(outage)))
     return problems
 
 
+def _look_at_rebuild(
+    deployment: Deployment, session: Session, name: str, live: IndexState | None
+) -> RebuildStatus | None:
+    rebuild = Ownership(deployment, session).trusted_rebuild(name, deployment.config.read_alias(name), live)
+    if rebuild is None:
+        return None
+    documents = index_condition(deployment.indexes, rebuild.index_name).documents
+    return RebuildStatus(rebuild.index_name, documents, is_taken(session, rebuild_lock_name(session, name)))
+
+
 def _look_at_poller(
     deployment: Deployment, session: Session, max_lag: float, is_work_waiting: bool
 ) -> tuple[PollerStatus, list[StatusProblem]]:
-    is_running = is_taken(session, poller_lock_name(deployment.database, deployment.config.poller))
+    is_running = is_taken(session, poller_lock_name(session, deployment.config.poller))
     absent = [StatusProblem("poller", None, "No poller is running. Start `toolkit poll`.")]
     if (heartbeat := read_heartbeat(session)) is None:
         return PollerStatus(is_running), absent if is_work_waiting and not is_running else []

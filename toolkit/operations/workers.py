@@ -15,7 +15,7 @@ from toolkit.database.session import Session
 from toolkit.deployment import Deployment
 from toolkit.documents.entity import Entity
 from toolkit.documents.ids import Id, chunked
-from toolkit.errors import Outage, ToolkitError
+from toolkit.errors import ConfigError, Outage, ToolkitError
 from toolkit.runtime import relax_garbage_collection
 
 _Result = TypeVar("_Result")
@@ -44,7 +44,7 @@ def run_job(
     running: deque[Future[list[_Result]]] = deque()
     try:
         for task in chunked(batches, _BATCHES_PER_TASK):
-            running.append(pool.submit(_work, job, entity.name, task))
+            running.append(pool.submit(_work, job, entity.name, entity.definition.hash, task))
             if len(running) > 2 * workers:
                 yield from running.popleft().result()
         for future in running:
@@ -69,10 +69,16 @@ def _exit_with_parent() -> None:
         os._exit(1)
 
 
-def _work(job: Job[_Result], entity_name: str, batches: list[Sequence[Id]]) -> list[_Result]:
+def _work(job: Job[_Result], entity_name: str, definition: str, batches: list[Sequence[Id]]) -> list[_Result]:
     try:
         with _deployment.database.connect() as session:
-            return list(job(_deployment, session, _deployment.registry.entity(entity_name, session), batches))
+            entity = _deployment.registry.entity(entity_name, session)
+            if entity.definition.hash != definition:
+                raise ToolkitError(
+                    f"The Python of {entity_name} changed while this was starting. Run it again."
+                )
+            return list(job(_deployment, session, entity, batches))
     except ToolkitError as error:
         # The subclasses take arguments that pickling would not pass.
-        raise (Outage if isinstance(error, Outage) else ToolkitError)(str(error)) from None
+        kind = next((kind for kind in (Outage, ConfigError) if isinstance(error, kind)), ToolkitError)
+        raise kind(str(error)) from None

@@ -8,8 +8,8 @@ from toolkit.database.session import Session
 from toolkit.database.sql import literal
 from toolkit.outbox.ages import Age, waiting_time
 from toolkit.outbox.claim import lanes_of, outbox_by_lane
+from toolkit.outbox.migrations import has_lane_index
 from toolkit.outbox.notes import BROKEN_GROUP, NoteCodec
-from toolkit.outbox.schema import has_lane_index
 
 COUNT_LIMIT = 100_000
 

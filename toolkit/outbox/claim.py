@@ -11,11 +11,12 @@ from itertools import chain
 from typing import NamedTuple
 
 from toolkit.database.session import Session
-from toolkit.database.sql import literal
+from toolkit.database.sql import literal, row_of
+from toolkit.outbox.migrations import has_lane_index
 from toolkit.outbox.notes import crashes_noted
 from toolkit.outbox.rows import DIRECT, IDS_PER_ROW, ROW_COLUMNS, OutboxRow
-from toolkit.outbox.schema import LANE_INDEX, has_lane_index
 from toolkit.outbox.settle import change_rows
+from toolkit.outbox.tables import LANE_INDEX
 
 CRASHES_BEFORE_ISOLATION = 2
 
@@ -152,3 +153,14 @@ def _in_turns(lanes: Iterable[Iterator[OutboxRow]]) -> Iterator[OutboxRow]:
         if row := next(lane, None):
             yield row
             waiting.append(lane)
+
+
+def is_edit_waiting(session: Session, entity_types: Iterable[str]) -> bool:
+    """Whether the poller has a fresh direct edit to take, or in hand."""
+    return bool(
+        session.rows(
+            f"SELECT 1 FROM {outbox_by_lane(True)} WHERE status IN ('pending', 'processing') "
+            f"AND entity_type IN {row_of(map(literal, entity_types))} AND event_type = '{DIRECT}' "
+            "AND retry_after IS NULL LIMIT 1"
+        )
+    )

@@ -7,23 +7,23 @@ from contextlib import suppress
 from typing import Self
 
 from toolkit.config import PollerConfig
-from toolkit.database.session import Database, Session
+from toolkit.database.session import Session
 from toolkit.errors import Outage, ToolkitError
 
 
-def lock_name(database: Database, job: str) -> str:
+def lock_name(session: Session, job: str) -> str:
     """Names are server-wide, and MySQL allows 64 characters and ignores their case."""
-    digest = hashlib.sha256(f"{database.name}/{job}".encode()).hexdigest()[:12]
-    readable = f"toolkit.{job}.{database.name}".encode("ascii", "replace").decode()
+    digest = hashlib.sha256(f"{session.database_name}/{job}".encode()).hexdigest()[:12]
+    readable = f"toolkit.{job}.{session.database_name}".encode("ascii", "replace").decode()
     return f"{readable[:50]}.{digest}"
 
 
-def poller_lock_name(database: Database, config: PollerConfig) -> str:
-    return config.lock_name or lock_name(database, "poll")
+def poller_lock_name(session: Session, config: PollerConfig) -> str:
+    return config.lock_name or lock_name(session, "poll")
 
 
-def rebuild_lock_name(database: Database, entity_type: str) -> str:
-    return lock_name(database, f"rebuild.{entity_type}")
+def rebuild_lock_name(session: Session, entity_type: str) -> str:
+    return lock_name(session, f"rebuild.{entity_type}")
 
 
 def is_taken(session: Session, name: str) -> bool:
@@ -33,11 +33,10 @@ def is_taken(session: Session, name: str) -> bool:
 class NamedLock:
     """The server frees the lock when the holder dies, or has been silent for `timeout` seconds."""
 
-    def __init__(
-        self, database: Database, name: str, timeout: float, reply_wait: float | None = None
-    ) -> None:
+    def __init__(self, session: Session, name: str, timeout: float) -> None:
+        """The lock takes the session over, and closes it."""
         self.name = name
-        self.session = database.connect(reply_wait)
+        self.session = session
         self._timeout = timeout
         self._closed = threading.Event()
 

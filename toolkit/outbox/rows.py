@@ -20,6 +20,8 @@ CASCADE = "cascade_"
 IDS_PER_ROW = 500
 MAX_IDS_PER_ROW = 100_000
 INSERT_INTO = "INSERT INTO reindex_outbox (entity_type, event_type, entity_ids, metadata)"
+LINKS_CAPTURED = {"links": "captured"}
+"""In a lazy row's metadata: its writer has also queued whatever the delete will unlink."""
 
 _EVENT_TYPE_LENGTH = 50
 _ROWS_PER_INSERT = 40
@@ -51,6 +53,8 @@ class Cascade(NamedTuple):
 
     table: str
     changed: ChangedRow
+    is_bare_delete: bool
+    """A delete that does not claim to have captured its links."""
 
 
 class NewRow(NamedTuple):
@@ -74,7 +78,8 @@ def interpret(row: OutboxRow, entity: "Entity") -> list[Id] | Cascade:
     if entity.has_own_builder:
         raise UnreadTable(table, f"The entity {entity.name} has its own builder, so its rows must carry ids.")
     identity = metadata.get("key") or metadata.get("entity_id")
-    return Cascade(table, changed_row(entity.resolver.table(table), identity))
+    is_bare_delete = metadata.get("op") == "delete" and not LINKS_CAPTURED.items() <= metadata.items()
+    return Cascade(table, changed_row(entity.resolver.table(table), identity), is_bare_delete)
 
 
 def interpret_all(rows: Iterable[OutboxRow], entity: "Entity") -> tuple[list[Id], dict[str, set[ChangedRow]]]:

@@ -5,9 +5,11 @@ import logging
 import math
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import chain
 
+from toolkit.capture.inventory import recorded_triggers
 from toolkit.database.failures import QueryError
 from toolkit.database.session import Session
 from toolkit.deployment import Deployment
@@ -18,6 +20,8 @@ from toolkit.errors import BadRow, BrokenEntity, ConfigError, Outage, UnreadTabl
 from toolkit.outbox.notes import failure_note
 from toolkit.outbox.rows import Cascade, OutboxRow, interpret, rows_for_ids
 from toolkit.outbox.settle import Settler
+from toolkit.outbox.verification import raise_doubt
+from toolkit.outbox.versions import versioned_snapshot
 from toolkit.sync import Syncer
 
 log = logging.getLogger(__name__)
@@ -83,6 +87,7 @@ class Group:
     ) -> tuple[dict[OutboxRow, list[Id]], dict[str, dict[OutboxRow, ChangedRow]]]:
         with_ids: dict[OutboxRow, list[Id]] = {}
         cascades: dict[str, dict[OutboxRow, ChangedRow]] = defaultdict(dict)
+        unlinked: set[str] = set()
         for row in self.rows:
             try:
                 meaning = interpret(row, entity)
@@ -93,9 +98,17 @@ class Group:
                     self._park(row, str(error), spend_attempt=False)
                 continue
             if isinstance(meaning, Cascade):
+                if meaning.is_bare_delete and entity.resolver.may_have_lost_links(
+                    meaning.table, meaning.changed
+                ):
+                    unlinked.add(meaning.table)
                 cascades[meaning.table][row] = meaning.changed
             else:
                 with_ids[row] = meaning
+        # Triggers signal whatever a delete unlinks. A hand-written row does not, so only the audit can find it.
+        if unlinked and not recorded_triggers(self.reader()):
+            reason = f"A delete from {min(unlinked)} was queued without the documents that held the row."
+            raise_doubt(self.reader(), entity.name, reason)
         return with_ids, cascades
 
     def _sync(self, syncer: Syncer, with_ids: dict[OutboxRow, list[Id]]) -> None:
@@ -130,10 +143,10 @@ class Group:
         distinct = set(changes.values())
         first = next(iter(changes))
         metadata = _child_metadata(first, len(distinct))
-        ids = entity.resolver.resolve(self.reader(), table, distinct)
-        parents = [row.id for row in changes]
+        parents, reader = [row.id for row in changes], self.reader()
         try:
-            self.settler.expand(parents, rows_for_ids(entity.name, first.event_type, ids, metadata))
+            with versioned_snapshot(reader), closing(entity.resolver.resolve(reader, table, distinct)) as ids:
+                self.settler.expand(parents, rows_for_ids(entity.name, first.event_type, ids, metadata))
         except QueryError as error:
             if error.is_about_schema:
                 raise BrokenEntity(f"entity.{entity.name}: {error.server_message}.") from None
@@ -143,8 +156,6 @@ class Group:
                 else:
                     self._spend_attempt(row, f"Cannot resolve the cascade: {error.server_message}.")
             return
-        finally:
-            ids.close()
         self._unsettled.difference_update(parents)
         self.tally.rows_expanded += len(parents)
 

@@ -1,17 +1,14 @@
 """Whether each entity type can be worked on, and the definition that the poller holds for it."""
 
-import logging
 from contextlib import suppress
 
-from toolkit.config import load_config
+from toolkit.database.session import Session
 from toolkit.deployment import Deployment
-from toolkit.documents.registry import Registry
 from toolkit.errors import BrokenEntity, ConfigError, Outage, ToolkitError
 from toolkit.poller.health import Health
 from toolkit.poller.leadership import Leadership
+from toolkit.poller.reloading import ConfigWatch, RestartNeeded
 from toolkit.sync import Superseded, Syncer
-
-log = logging.getLogger(__name__)
 
 
 class EntityWatch:
@@ -20,8 +17,12 @@ class EntityWatch:
         self._registry = deployment.registry
         self._health = health
         self._is_bounded = is_bounded
-        self.names = list(deployment.config.entity)
+        self._config_watch = ConfigWatch(deployment)
         self.definitions: dict[str, str] = {}
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._deployment.config.entity)
 
     def is_wanted(self, entity_type: str) -> bool:
         """False while it is backing off."""
@@ -37,13 +38,13 @@ class EntityWatch:
                 if isinstance(error, ConfigError) and (nothing_fits or not isinstance(error, BrokenEntity)):
                     raise error
         for name, error in errors.items():
-            self.note_failure(name, error)
+            self.note_failure(leadership, name, error)
 
     def look_again(self, leadership: Leadership, name: str) -> None:
         """End a trouble that no waiting row puts to the test."""
         if name in self.names:
             if error := self._probe(leadership, name):
-                self.note_failure(name, error)
+                self.note_failure(leadership, name, error)
             else:
                 self._health.recovered(name)
         elif leadership.settler.has_rows_left_for_watchdog(name):
@@ -58,8 +59,27 @@ class EntityWatch:
             with suppress(ToolkitError):
                 self._registry.entity(name, leadership.reader())
 
-    def note_failure(self, name: str, error: ToolkitError, *, made_headway: bool = False) -> None:
-        if isinstance(error, Superseded) and self._reload_config(name):
+    def take_up_edits(self, session: Session | None, *, at_once: bool = False) -> list[str]:
+        """Returns the entities that have changed. Raises RestartNeeded, unless the run is bounded."""
+        # Not its subclass NotOurs, which no new definition can mend.
+        broken = {name for name, error in self._health.errors.items() if type(error) is BrokenEntity}
+        try:
+            changed = self._config_watch.take_up_edits(session, broken, at_once=at_once)
+        except RestartNeeded:
+            if not self._is_bounded:
+                raise
+            return []
+        for name in changed:
+            self._health.forget(name)
+            self.definitions.pop(name, None)
+            with suppress(ConfigError):
+                self.definitions[name] = self._registry.definition(name).hash
+        return changed
+
+    def note_failure(
+        self, leadership: Leadership, name: str, error: ToolkitError, *, made_headway: bool = False
+    ) -> None:
+        if isinstance(error, Superseded) and name in self.take_up_edits(leadership.reader(), at_once=True):
             return
         if isinstance(error, ConfigError):
             self._registry.forget_tables(name)
@@ -72,25 +92,9 @@ class EntityWatch:
         self._registry.forget_tables(name)
         try:
             entity = self._registry.entity(name, leadership.reader())
-            self.definitions[name] = entity.definition
+            self.definitions[name] = entity.definition.hash
             entity.new_builder()
             Syncer(self._deployment, leadership.reader(), entity).live_index()
         except ToolkitError as error:
             return error
         return None
-
-    def _reload_config(self, name: str) -> bool:
-        """True if the file now defines this entity differently."""
-        try:
-            registry = Registry(load_config(self._deployment.config.path))
-            with self._deployment.database.connect() as session:
-                definition = registry.entity(name, session).definition
-        except ToolkitError:
-            return False
-        if definition == self.definitions.get(name):
-            return False
-        log.info("Reloaded %s from %s, because its index has a new definition.", name, registry.config.path)
-        self._registry.adopt(name, registry)
-        self.definitions[name] = definition
-        self._health.forget(name)
-        return True

@@ -33,8 +33,8 @@ class Leadership:
         self._reader: Session | None = None
         # Once the server has dropped a silent connection, there is no reply left to wait for.
         reply_wait = min(deployment.config.database.timeout, max(config.lock_timeout, _SHORTEST_REPLY_WAIT))
-        name = poller_lock_name(self._database, config)
-        self.lock = NamedLock(self._database, name, config.lock_timeout, reply_wait)
+        locking = deployment.connect(reply_wait)
+        self.lock = NamedLock(locking, poller_lock_name(locking, config), config.lock_timeout)
         try:
             # A link can also fall silent in the middle of a request or a reply, where wait_timeout does not apply.
             seconds = math.ceil(config.lock_timeout)

@@ -5,24 +5,28 @@ import os
 import socket
 import time
 from collections import defaultdict
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 
 from toolkit.deployment import Deployment
 from toolkit.errors import ConfigError, LockHeld, Outage, ToolkitError
 from toolkit.outbox.heartbeat import PollerReport, write_heartbeat
+from toolkit.outbox.migrations import require_format
 from toolkit.outbox.rows import OutboxRow
+from toolkit.poller.audit import AuditProcess
 from toolkit.poller.cycle import Group, Tally
 from toolkit.poller.entities import EntityWatch
 from toolkit.poller.health import DATABASE, Health
 from toolkit.poller.housekeeping import housekeeping
 from toolkit.poller.leadership import Leadership
+from toolkit.poller.reloading import RestartNeeded
 from toolkit.poller.stopping import Interrupted, StopRequest
 
 log = logging.getLogger(__name__)
 
 _SHORTEST_IDLE_WAIT = 0.004
 _HEARTBEAT_SECONDS = 2
+_UPKEEP_SECONDS = 1
 _SCHEMA_REFRESH_SECONDS = 60
 
 
@@ -32,6 +36,9 @@ class PollOptions:
     max_cycles: int | None = None
     drain: bool = False
     standby: bool = False
+    is_restart: bool = False
+    """This process has replaced a poller that was working, and so waits where a new one would exit."""
+    log_format: str = "text"
 
     @property
     def is_bounded(self) -> bool:
@@ -56,11 +63,13 @@ class Poller:
         self._config = deployment.config.poller
         self._options = options
         self._stop = StopRequest()
-        self._has_led = False
+        self._has_led = options.is_restart
         self._was_displaced = False
         self._reported: PollerReport | None = None
         self._watchdog = _Every(self._config.stuck_after / 10)
         self._heartbeat = _Every(_HEARTBEAT_SECONDS)
+        self._upkeep = _Every(_UPKEEP_SECONDS)
+        self._audit = AuditProcess(options.log_format)
         self._schema_refresh = _Every(_SCHEMA_REFRESH_SECONDS)
         self.health = Health(self._config.max_backoff)
         self._entities = EntityWatch(deployment, self.health, is_bounded=options.is_bounded)
@@ -69,10 +78,12 @@ class Poller:
         self.active_at = time.monotonic()
 
     def run(self) -> None:
+        """Raises RestartNeeded, with no row in hand, if only a new process can take up an edited config."""
         with suppress(Interrupted), self._stop.listening():
             try:
                 while not self._stop.is_made and not self._lead():
                     self._stop.sleep(self.health.seconds_until_due(DATABASE))
+                    self._entities.take_up_edits(None)
             except Interrupted:
                 self._let_go()
         if self._options.is_bounded and not self._stop.is_made:
@@ -94,6 +105,7 @@ class Poller:
                 self._has_led = self.is_leader = True
                 if not self._options.is_bounded:
                     chores.enter_context(housekeeping(self._deployment.database, self._config.retention))
+                    chores.enter_context(closing(self._audit))
                 self._run_cycles(leadership)
             return True
         except LockHeld:
@@ -116,7 +128,7 @@ class Poller:
         leadership = Leadership(
             self._deployment, batch, after_crash=after_crash, keeps_waiting=self._stands_by
         )
-        if after_crash and not self._options.is_bounded:
+        if (after_crash or not self.tally.cycles) and not self._options.is_bounded:
             log.info("Polling %s for %s.", self._deployment.database.name, ", ".join(self._entities.names))
         self._was_displaced = False
         return leadership
@@ -154,11 +166,18 @@ class Poller:
         groups: dict[str, list[OutboxRow]] = defaultdict(list)
         for row in leadership.claimer.claim(self._entities.is_wanted):
             groups[self._deployment.registry.canonical_name(row.entity_type)].append(row)
-        for name, rows in groups.items():
-            self._process(leadership, name, rows)
+        try:
+            for name, rows in groups.items():
+                self._process(leadership, name, rows)
+        except RestartNeeded:
+            # Or the next process would count them as having been in hand at a crash.
+            leadership.settler.recover_stuck(None)
+            raise
         if not self._options.is_bounded:
             for name in (name for name in due if name not in groups):
                 self._entities.look_again(leadership, name)
+        if self._upkeep.is_due() and not self._options.is_bounded:
+            self._keep_up(leadership)
         if self._schema_refresh.is_due():
             self._entities.reread_tables(leadership)
         self._report(leadership)
@@ -167,6 +186,15 @@ class Poller:
         self.active_at = time.monotonic()
         return bool(groups)
 
+    def _keep_up(self, leadership: Leadership) -> None:
+        require_format(leadership.lock.session)
+        # Any outage of the second connection shows on the next row.
+        with suppress(Outage):
+            for name in self._entities.take_up_edits(leadership.reader()):
+                leadership.settler.recover_stuck(None)
+                self._entities.look_again(leadership, name)
+        self._audit.keep_running(self._deployment.config)
+
     def _process(self, leadership: Leadership, name: str, rows: list[OutboxRow]) -> None:
         group = Group(name, rows, self._deployment, leadership.reader, leadership.settler, self.tally)
         try:
@@ -174,7 +202,7 @@ class Poller:
         except (Outage, ConfigError) as error:
             if not leadership.lock.session.is_open:
                 raise
-            self._entities.note_failure(name, error, made_headway=group.made_headway)
+            self._entities.note_failure(leadership, name, error, made_headway=group.made_headway)
         else:
             self.health.recovered(name)
 

@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from http import HTTPStatus
 from typing import Any
 
 from toolkit.backoff import backoff_seconds
@@ -65,7 +66,9 @@ class Pushed:
     """With the version that the index holds."""
     unsent: set[Id] = field(default_factory=set)
     outage: Outage | None = None
-    """Why the unsent ones are."""
+    """The reason that some documents were not sent."""
+    created: list[Id] = field(default_factory=list)
+    """Accepted documents that the index did not have, or had forgotten."""
 
 
 class Push:
@@ -161,12 +164,14 @@ class Push:
         items = reply.get("items", []) if isinstance(reply, dict) else []
         if len(items) < len(ids):
             raise Outage(f"OpenSearch answered for only {len(items)} of {len(ids)} documents.")
-        return [
-            document_id
-            for document_id, entry in zip(ids, items, strict=False)
-            for item in entry.values()
-            if "error" in item and self._note(document_id, item) is Verdict.BUSY
-        ]
+        turned_away = []
+        for document_id, entry in zip(ids, items, strict=False):
+            (item,) = entry.values()
+            if item["status"] == HTTPStatus.CREATED:
+                self._result.created.append(document_id)
+            elif "error" in item and self._note(document_id, item) is Verdict.BUSY:
+                turned_away.append(document_id)
+        return turned_away
 
     def _note(self, document_id: Id, item: Mapping[str, Any]) -> Verdict:
         verdict, reason = judge(item), error_reason(item["error"])

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 from toolkit.errors import ToolkitError
 from toolkit.search.client import SearchOutage, SearchRefusal
-from toolkit.search.indexes import Indexes
+from toolkit.search.indexes import Indexes, IndexState
 
 _WRITE_BLOCKS = ("index.blocks.write", "index.blocks.read_only", "index.blocks.read_only_allow_delete")
 
 
 @dataclass
 class IndexCondition:
-    index: str | None = None
+    state: IndexState | None = None
     documents: int | None = None
     """As of the last refresh."""
     problem: str | None = None
@@ -21,15 +21,16 @@ def index_condition(indexes: Indexes, name: str) -> IndexCondition:
     """Raises SearchOutage if the engine cannot even say whether there is such an index."""
     condition = IndexCondition()
     try:
-        condition.index = index = indexes.require(name).name
+        condition.state = indexes.require(name)
+        index = condition.state.name
         settings = indexes.settings(index)
         for block in _WRITE_BLOCKS:
             if settings.get(block) == "true":
                 condition.problem = f"The index {index} is not taking writes. Clear its setting {block}."
         condition.documents = indexes.count(index)
     except ToolkitError as error:
-        if isinstance(error, SearchOutage) and condition.index is None:
+        if isinstance(error, SearchOutage) and condition.state is None:
             raise
         is_closed = isinstance(error, SearchRefusal) and error.error_type == "index_closed_exception"
-        condition.problem = f"The index {condition.index} is closed. Open it." if is_closed else str(error)
+        condition.problem = f"The index {index} is closed. Open it." if is_closed else str(error)
     return condition

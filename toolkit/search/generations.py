@@ -1,7 +1,6 @@
 """The engine's part in a rebuild: load a new index, keep a copy of an old one, and move the aliases."""
 
 import logging
-import re
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -24,10 +23,6 @@ _LOAD_SETTINGS = {
     "index.auto_expand_replicas": "false",
 }
 _REPLICA_SETTINGS = ("index.number_of_replicas", "index.auto_expand_replicas")
-_OWN_TO_AN_INDEX = re.compile(
-    r"index\.(uuid|creation_date|provided_name|version|blocks|history|resize|remote_store"
-    r"|verified_before_close|routing\.allocation\.initial_recovery)\b"
-)
 _LONGEST_WAIT = 24 * 3600
 _COPIED_AT_ONCE = 1000
 _SWAP_CHECKS = 8
@@ -48,12 +43,10 @@ class Generations:
         self._indexes = Indexes(client)
 
     def create_for_loading(
-        self, name: str, body: dict[str, Any], definition: str, live: IndexState | None
+        self, name: str, body: dict[str, Any], live: IndexState | None, **record: Any
     ) -> NewIndex:
         indexes = self._indexes
-        from_template = indexes.create(name, body | {"aliases": {}}, definition=definition).reader_aliases
-        if from_template:
-            indexes.change_aliases(*({"remove": {"index": name, "alias": alias}} for alias in from_template))
+        from_template = indexes.create_unread(name, body, **record)
         # Read back, because the cluster's templates have their say in both.
         settings, mapping = indexes.settings(name), indexes.mapping(name)
         source = mapping.get("_source", {})
@@ -96,9 +89,8 @@ class Generations:
             raise ToolkitError(f"{name} is in the way of the copy of {original.name}. Delete or rename it.")
         settings = self._indexes.settings(original.name)
         if existing is None:
-            portable = {key: value for key, value in settings.items() if not _OWN_TO_AN_INDEX.match(key)}
-            body = {"settings": portable, "mappings": self._indexes.mapping(original.name)}
-            self._indexes.create(name, body, copy_of=original.name)
+            body = self._indexes.copy_body(original.name)
+            self._indexes.create(name, body, copy_of=original.name, owner=original.owner)
         self._indexes.refresh(original.name)
         copying = {
             "source": {"index": original.name, "size": page_size(settings, _COPIED_AT_ONCE)},

@@ -9,8 +9,16 @@ from typing import Any
 from toolkit.config import parse_duration
 from toolkit.errors import ConfigError, Outage
 from toolkit.search.client import SearchClient, SearchRefusal
+from toolkit.search.drift import fields_by_path
 
-_STATE_FILTER = "*.aliases,*.data_stream,*.mappings._meta,*.settings.index.gc_deletes,*.settings.index.uuid"
+_STATE_SETTINGS = ("gc_deletes", "uuid", "history.uuid", "translog.durability")
+_STATE_FILTER = ",".join(
+    ["*.aliases,*.data_stream,*.mappings._meta", *(f"*.settings.index.{key}" for key in _STATE_SETTINGS)]
+)
+_OWN_TO_AN_INDEX = re.compile(
+    r"index\.(uuid|creation_date|provided_name|version|blocks|history|resize|remote_store"
+    r"|verified_before_close|routing\.allocation\.initial_recovery)\b"
+)
 
 
 def write_alias(index_name: str) -> str:
@@ -27,10 +35,18 @@ class IndexState:
     name: str
     aliases: dict[str, dict[str, Any]]
     gc_deletes: float
+    history: str
+    """It changes when the index is made anew, or restored from a snapshot."""
+    is_durable: bool
+    """False if the engine acknowledges writes that a crash would lose."""
     meta: dict[str, Any]
     """The mapping's _meta. The fields below are kept in it, under "toolkit"."""
+    owner: dict[str, Any] | None = None
+    is_adopted: bool = False
+    """Someone else made it, and chose its mapping."""
     definition: str | None = None
-    """The entity definition that filled it, if the toolkit did."""
+    """The entity definition that fills it, if the toolkit does."""
+    outline: dict[str, Any] | None = None
     replaces: Sequence[str] = ()
     """Earlier definitions, whose documents no longer belong in it."""
     previous: str | None = None
@@ -41,6 +57,14 @@ class IndexState:
     """Those that any of these definitions reads."""
     is_rolled_back_to: bool = False
     copy_of: str | None = None
+
+    @property
+    def is_made_by_toolkit(self) -> bool:
+        return "toolkit" in self.meta and not self.is_adopted
+
+    @property
+    def has_config_mapping(self) -> bool:
+        return self.is_made_by_toolkit and not self.copy_of
 
     @property
     def reader_aliases(self) -> dict[str, dict[str, Any]]:
@@ -73,24 +97,31 @@ class Indexes:
             raise Outage(f"OpenSearch has no index {name}. Run `toolkit init`, then `toolkit backfill`.")
         return state
 
-    def make_writable(self, state: IndexState) -> None:
-        """Give it the write alias, and tombstones that outlive any request."""
-        wanted = self._client.config.gc_deletes
+    def make_writable(self, state: IndexState) -> list[str]:
+        """Give it the write alias, and tombstones that outlive any request. Returns what that took."""
+        wanted, changes = self._client.config.gc_deletes, []
         try:
             if state.gc_deletes < wanted:
                 self.change_settings(state.name, {"index.gc_deletes": f"{math.ceil(wanted)}s"})
+                changes.append(f"Raised index.gc_deletes of {state.name} to {math.ceil(wanted)}s.")
             if write_alias(state.name) not in state.aliases:
                 self.change_aliases({"add": {"index": state.name, "alias": write_alias(state.name)}})
+                changes.append(f"Added the alias {write_alias(state.name)}.")
         except SearchRefusal as refusal:
             raise Outage(f"Cannot prepare the index {state.name} for writing: {refusal.reason}.") from None
+        return changes
 
     def generations(self, read_name: str) -> list[str]:
         """Every index named `<read_name>_v<N>`, oldest first."""
-        numbers = _generation_numbers(read_name, self._like_generations(read_name))
+        numbers = _generation_numbers(read_name, self.starting_with(f"{read_name}_v"))
         return sorted(numbers, key=numbers.__getitem__)
 
+    def starting_with(self, prefix: str) -> dict[str, Any]:
+        """Each such index, with its aliases."""
+        return dict(self._client.request("GET", f"/{prefix}*/_alias", expand_wildcards="all"))
+
     def next_generation(self, read_name: str) -> str:
-        found = self._like_generations(read_name)
+        found = self.starting_with(f"{read_name}_v")
         # An index cannot take the name of an alias either.
         taken = [*found, *(alias for body in found.values() for alias in body["aliases"])]
         return f"{read_name}_v{max(_generation_numbers(read_name, taken).values(), default=0) + 1}"
@@ -108,9 +139,25 @@ class Indexes:
         self.make_writable(state)
         return state
 
-    def record(self, state: IndexState, **record: Any) -> None:
-        meta = state.meta | {"toolkit": state.meta.get("toolkit", {}) | record}
-        self._client.request("PUT", f"/{state.name}/_mapping", {"_meta": meta})
+    def create_unread(self, name: str, body: dict[str, Any], **record: Any) -> dict[str, Any]:
+        """With no alias that a reader could use. Returns those that a template gave it, and that were removed."""
+        from_template = self.create(name, body | {"aliases": {}}, **record).reader_aliases
+        if from_template:
+            self.change_aliases(*({"remove": {"index": name, "alias": alias}} for alias in from_template))
+        return from_template
+
+    def copy_body(self, name: str) -> dict[str, Any]:
+        """What would create an index like this one."""
+        settings = {
+            key: value for key, value in self.settings(name).items() if not _OWN_TO_AN_INDEX.match(key)
+        }
+        return {"settings": settings, "mappings": self.mapping(name)}
+
+    def record(self, name: str, **record: Any) -> None:
+        """The engine replaces _meta whole, so it is read at the last moment."""
+        meta = self.require(name).meta
+        meta |= {"toolkit": meta.get("toolkit", {}) | record}
+        self._client.request("PUT", f"/{name}/_mapping", {"_meta": meta})
 
     def mapping(self, name: str) -> dict[str, Any]:
         (body,) = self._client.request("GET", f"/{name}/_mapping").values()
@@ -136,11 +183,22 @@ class Indexes:
     def count(self, name: str) -> int:
         return int(require_all_shards(self._client.request("GET", f"/{name}/_count"))["count"])
 
+    def ignored_values(self, name: str) -> dict[str, int]:
+        """By field, the documents whose value `ignore_malformed` passed over."""
+        lenient = [
+            path for path, field in fields_by_path(self.mapping(name)) if field.get("ignore_malformed")
+        ]
+        if not lenient:
+            return {}
+        filters = {path: {"term": {"_ignored": path}} for path in lenient}
+        search = {"size": 0, "aggs": {"ignored": {"filters": {"filters": filters}}}}
+        buckets = self._client.request("POST", f"/{name}/_search", search)["aggregations"]["ignored"][
+            "buckets"
+        ]
+        return {path: bucket["doc_count"] for path, bucket in buckets.items() if bucket["doc_count"]}
+
     def delete(self, name: str) -> None:
         self._client.request("DELETE", f"/{name}", ignore_unavailable="true")
-
-    def _like_generations(self, read_name: str) -> dict[str, Any]:
-        return dict(self._client.request("GET", f"/{read_name}_v*/_alias", expand_wildcards="all"))
 
 
 def page_size(settings: dict[str, Any], wanted: int) -> int:
@@ -158,13 +216,18 @@ def require_all_shards(reply: dict[str, Any]) -> dict[str, Any]:
     return reply
 
 
+def is_generation(read_name: str, name: str) -> bool:
+    return bool(_generation_numbers(read_name, [name]))
+
+
 def _generation_numbers(read_name: str, names: Iterable[str]) -> dict[str, int]:
     pattern = re.compile(re.escape(read_name) + r"_v(\d+)")
     return {name: int(match[1]) for name in names if (match := pattern.fullmatch(name))}
 
 
 def _state(name: str, body: dict[str, Any]) -> IndexState:
-    written = body["settings"]["index"].get("gc_deletes", "60s")
+    settings = body["settings"]["index"]
+    written = settings.get("gc_deletes", "60s")
     try:
         gc_deletes = float(parse_duration(written))
     except ConfigError:
@@ -174,4 +237,6 @@ def _state(name: str, body: dict[str, Any]) -> IndexState:
     record = {
         key: value for key, value in meta.get("toolkit", {}).items() if key in IndexState.__annotations__
     }
-    return IndexState(name, body["aliases"], gc_deletes, meta, **record)
+    history = settings.get("history", settings)["uuid"]
+    is_durable = settings.get("translog", {}).get("durability", "request").lower() == "request"
+    return IndexState(name, body["aliases"], gc_deletes, history, is_durable, meta, **record)

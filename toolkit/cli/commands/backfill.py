@@ -14,15 +14,15 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Index every row, with or without a running poller."""
-    from toolkit.operations.backfill import fill
+    from toolkit.operations.backfill import backfill
 
     deployment = open_deployment(config)
     names = deployment.config.entity_names(entity)
     reports = {}
-    with deployment.database.connect() as session:
+    with deployment.connect() as session:
         for each in deployment.registry.entities(session, names):
             with progress_bar(each.name, partial(each.count, session)) as advance:
-                report = reports[each.name] = fill(
+                report = reports[each.name] = backfill(
                     deployment, session, each, workers=workers, advance=advance
                 )
             if not as_json:

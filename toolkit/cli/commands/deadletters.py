@@ -40,7 +40,7 @@ def command(
             "--discard loses those changes for good. Narrow it with --entity, --id or --matching, or add --all."
         )
     deployment = open_deployment(config)
-    with deployment.database.connect() as session:
+    with deployment.connect() as session:
         entity_types = entity_filter(deployment, session, entity or [])
         pages = deadletters.dead_letter_pages(session, entity_types, row_ids or [], matching)
         if retry or discard:

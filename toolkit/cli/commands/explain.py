@@ -28,7 +28,7 @@ def command(
 
     deployment = open_deployment(config)
     name = deployment.config.entity_name(entity)
-    with deployment.database.connect() as session:
+    with deployment.connect() as session:
         story = explain(deployment, session, deployment.registry.entity(name, session), document_id)
     print_json(story) if as_json else _render(story)
     if story.coverage not in (None, "in_flight"):

@@ -20,6 +20,9 @@ def command(
             metavar="ENTITY", help="End the capture of a type that the config no longer has; repeatable."
         ),
     ] = None,
+    adopt: Annotated[
+        bool, typer.Option("--adopt", help="Take over indexes that another database owns.")
+    ] = False,
     sql: Annotated[bool, typer.Option("--sql", help="Print the DDL and change nothing.")] = False,
     config: ConfigOption = None,
     as_json: JsonOption = False,
@@ -32,10 +35,17 @@ def command(
         raise ConfigError("Choose one of --triggers and --drop-triggers.")
     if forget and not (triggers or drop_triggers):
         raise ConfigError("--forget goes with --triggers or --drop-triggers.")
+    if adopt and (sql or drop_triggers):
+        raise ConfigError("--adopt changes the indexes, which --sql and --drop-triggers leave alone.")
     deployment = open_deployment(config)
     with deployment.database.connect(DDL_TIMEOUT) as session:
         setup = Setup(
-            deployment, session, triggers=triggers, drop_triggers=drop_triggers, forget=forget or ()
+            deployment,
+            session,
+            triggers=triggers,
+            drop_triggers=drop_triggers,
+            forget=forget or (),
+            adopt=adopt,
         )
         if sql:
             print_json({"statements": setup.statements()}) if as_json else print(setup.script())
@@ -50,6 +60,6 @@ def command(
         print_json({"changes": changes, "warnings": warnings})
         return
     if not changes:
-        say("Nothing to do.")
+        say("Nothing was changed." if warnings else "Nothing to do.")
     for warning in warnings:
         note(warning)

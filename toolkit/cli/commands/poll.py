@@ -1,3 +1,6 @@
+import logging
+import os
+import sys
 from contextlib import ExitStack
 from typing import Annotated
 
@@ -7,6 +10,8 @@ from toolkit.cli.logs import LogFormat, start_logging
 from toolkit.cli.options import ConfigOption, JsonOption, open_deployment
 from toolkit.cli.output import print_json, say
 from toolkit.terminal import counted
+
+_IS_RESTART = "TOOLKIT_POLLER_RESTARTED"
 
 
 def command(
@@ -31,9 +36,11 @@ def command(
 ) -> None:
     """Apply queued changes to the index until stopped."""
     from toolkit.poller.loop import Poller, PollOptions
+    from toolkit.poller.reloading import RestartNeeded
 
     start_logging(log_format)
-    options = PollOptions(batch, 1 if once else max_cycles, drain, standby)
+    is_restart = bool(os.environ.pop(_IS_RESTART, None))
+    options = PollOptions(batch, 1 if once else max_cycles, drain, standby, is_restart, log_format)
     deployment = open_deployment(config)
     poller = Poller(deployment, options)
     with ExitStack() as services:
@@ -41,7 +48,14 @@ def command(
             from toolkit.operations.metrics import PollerMetrics, serving
 
             services.enter_context(serving(PollerMetrics(poller, deployment), metrics_host, metrics_port))
-        poller.run()
+        try:
+            poller.run()
+        except RestartNeeded:
+            logging.getLogger("toolkit").info(
+                "Restarting, to take up the edits to %s.", deployment.config.path
+            )
+            # The process keeps its id, so a supervisor notices nothing.
+            os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], os.environ | {_IS_RESTART: "1"})
     tally = poller.tally
     if as_json:
         print_json(tally)

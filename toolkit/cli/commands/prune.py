@@ -21,6 +21,6 @@ def command(
 
     deployment = open_deployment(config)
     retention = deployment.config.poller.retention if older_than is None else parse_duration(older_than)
-    with deployment.database.connect() as session:
+    with deployment.connect() as session:
         pruned = sum(prune(session, retention))
     print_json({"pruned": pruned}) if as_json else say(f"Pruned {counted(pruned, 'done row')}.")

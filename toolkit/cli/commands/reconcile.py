@@ -35,7 +35,7 @@ def command(
 ) -> None:
     """Compare the index with the database, by content. Exits 1 on drift."""
     from toolkit.config import parse_duration
-    from toolkit.operations.reconcile import Reconciliation, Scope, repair_together
+    from toolkit.operations.reconcile import LiveReconciliation, Scope, repair_together
 
     if force and not repair:
         raise ConfigError("--force means nothing without --repair.")
@@ -43,11 +43,13 @@ def command(
     deployment = open_deployment(config)
     names = deployment.config.entity_names(entity)
     runs = {}
-    with deployment.database.connect() as session, ExitStack() as cleanup:
+    with deployment.connect() as session, ExitStack() as cleanup:
         entities = deployment.registry.entities(session, names)
         scopes = [Scope.parse(session, each, from_id, to_id, sample) for each in entities]
         for each, scope in zip(entities, scopes, strict=True):
-            run = runs[each.name] = Reconciliation(deployment, session, each, max_lag=limit, workers=workers)
+            run = runs[each.name] = LiveReconciliation(
+                deployment, session, each, max_lag=limit, workers=workers
+            )
             cleanup.enter_context(closing(run))
             with progress_bar(each.name, partial(scope.count, session, each)) as advance:
                 run.compare(scope, advance)
@@ -55,6 +57,8 @@ def command(
                 _render_comparison(each.name, run.report)
         if repair:
             repair_together(list(runs.values()), force=force)
+        for run in runs.values():
+            run.record_result()
     reports = {name: run.report for name, run in runs.items()}
     if as_json:
         print_json({"entities": reports})
@@ -108,9 +112,7 @@ def _render_repairs(reports: "dict[str, ReconcileReport]") -> None:
 
 def _advise(reports: "list[ReconcileReport]") -> None:
     if any(report.uncovered for report in reports):
-        say(
-            "Uncovered: no outbox row accounts for it, so some write path does not enqueue. Fix it with --repair."
-        )
+        say("Uncovered: no outbox row accounts for it, so capture missed a write. Fix it with --repair.")
     if any(report.dead_lettered for report in reports):
         say("Dead-lettered: its outbox row is parked. See `toolkit deadletters`.")
     if any(report.overdue for report in reports):

@@ -27,7 +27,7 @@ def command(
     config: ConfigOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Show whether changes are arriving. Exits 1 if they are not."""
+    """Show whether changes are arriving and every index is known to be right. Exits 1 if not."""
     from toolkit.config import load_config, parse_duration
     from toolkit.operations.status import impatient, read_status
 
@@ -36,7 +36,7 @@ def command(
     clears = watch and sys.stdout.isatty() and not as_json
 
     def report() -> bool:
-        with deployment.database.connect() as session:
+        with deployment.connect() as session:
             status = read_status(deployment, session, limit)
         print(_CLEAR_SCREEN * clears, end="")
         print_json(status) if as_json else _render(status)
@@ -69,9 +69,15 @@ def _render(status: "Status") -> None:
             )
             state = "is running" if rebuild.is_running else "was interrupted. Run `toolkit rebuild` again"
             say(f"{name}: a rebuild into {rebuild.index}{so_far} {state}.")
+        if entity.repaired:
+            examples = one_line(", ".join(map(str, entity.repaired_ids)))
+            repaired = counted(entity.repaired, "document")
+            say(
+                f"{name}: the audit has repaired {repaired} that no signal covered, most recently {examples}."
+            )
     if any(entity.dead_letters for entity in status.entities.values()):
         say("Some changes are parked. See `toolkit deadletters`.")
-    say("Healthy." if status.healthy else "Changes are not arriving:")
+    say("Healthy." if status.healthy else "Not healthy:")
     for problem in status.problems:
         say(one_line(f"  {problem.entity}: {problem.reason}" if problem.entity else f"  {problem.reason}"))
 

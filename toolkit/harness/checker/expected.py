@@ -79,7 +79,7 @@ class _Assembler:
             if any(parents[0].spelling(own_key) == seen.spelling(own_key) for seen in line):
                 break
             line.insert(0, parents[0])
-        return line[:-1]
+        return [ancestor for ancestor in line[:-1] if ancestor.passes_where]
 
 
 def _fields(part: Part, record: Record) -> Document:

@@ -1,7 +1,7 @@
 """Whole tables joined and ordered by the server: one query for each part, whatever the documents."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,6 +21,7 @@ Spelling = tuple[bytes | None, ...]
 class Record:
     values: dict[str, Any]
     spellings: dict[str, bytes | None]
+    passes_where: bool
 
     def spelling(self, names: Iterable[str]) -> Spelling:
         return tuple(self.spellings[name] for name in names)
@@ -40,12 +41,15 @@ class _Source:
             f"CAST({alias}.{quoted(name)} AS BINARY)" for name in used
         ]
         columns = [*map(quoted, used), *(["ROW_NUMBER() OVER () AS checker_row"] if numbered else [])]
+        columns.append(f"({part.config.where or 'TRUE'}) IS TRUE AS checker_passes")
+        self.select.append(f"{alias}.checker_passes")
         condition = part.config.where if filtered and part.config.where else "TRUE"
         self.sql = f"(SELECT {', '.join(columns)} FROM {quoted(table.name)} WHERE {condition}) AS {alias}"
 
-    def take(self, row: Iterable[Any]) -> Record:
+    def take(self, row: Iterator[Any]) -> Record:
         """Consumes this source's share of an iterator."""
-        return Record(dict(zip(self._fields, row, strict=False)), dict(zip(self._keys, row, strict=False)))
+        values = dict(zip(self._fields, row, strict=False))
+        return Record(values, dict(zip(self._keys, row, strict=False)), bool(next(row)))
 
 
 def read_roots(connection: Connection, root: Part) -> list[Record]:

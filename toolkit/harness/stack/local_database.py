@@ -46,7 +46,8 @@ def local_database(flavour: str = "auto", arguments: Sequence[str] = ()) -> Iter
 
     with scratch_directory(flavour) as scratch, reserved_port() as port:
         # Relative to the scratch directory, as MariaDB's install script splits a path at its spaces.
-        with local_process(name, [*programs.initialise, "--datadir=./data"], scratch) as initialiser:
+        initialise = [*programs.initialise, "--datadir=./data", *filter(_is_fixed_at_creation, arguments)]
+        with local_process(name, initialise, scratch) as initialiser:
             if initialiser.process.wait() != 0:
                 raise failure(f"{name} could not create its data directory", initialiser.log())
         accounts = scratch.path / "accounts.sql"
@@ -72,6 +73,10 @@ def local_database(flavour: str = "auto", arguments: Sequence[str] = ()) -> Iter
             yield wait_until_ready(
                 server, partial(probe_database, LOOPBACK, port, flavour, ADMIN_USER, password)
             )
+
+
+def _is_fixed_at_creation(argument: str) -> bool:
+    return argument.startswith("--lower-case-table-names")
 
 
 def _find(program: str) -> str | None:

@@ -47,7 +47,8 @@ class DerivedConfig:
             }
         for entity in self.settings["entity"].values():
             entity["index"] = f"{prefix}_{entity['index']}"
-        self.change({"poller": _SHORT_TIMERS | {"lock_name": self.lock_name}})
+        # The audit would mend whatever a worker loses, and so hide it from the checker.
+        self.change({"poller": _SHORT_TIMERS | {"lock_name": self.lock_name, "audit_share": 0}})
 
     def change(self, changes: Mapping[str, Any]) -> None:
         """Lay these settings over the present ones and rewrite the file. None removes a key."""

@@ -7,7 +7,7 @@ from toolkit.config import Config
 from toolkit.database.session import Session
 from toolkit.deployment import Deployment
 from toolkit.harness.history import Inconclusive
-from toolkit.operations.backfill import fill
+from toolkit.operations.backfill import backfill as backfill_entity
 from toolkit.operations.setup import Setup
 
 
@@ -19,7 +19,7 @@ def init(config: Config, *, triggers: bool = False) -> None:
 def backfill(config: Config) -> None:
     with _connected(config) as (deployment, session):
         for entity in deployment.registry.entities(session):
-            for document_id, reason in fill(deployment, session, entity).failures.items():
+            for document_id, reason in backfill_entity(deployment, session, entity).failures.items():
                 raise Inconclusive(
                     f"Even with no fault, {entity.name} {document_id} cannot be indexed: {reason}"
                 )

@@ -1,6 +1,7 @@
-"""Checks of the whole set-up, each with its fix. Nothing is changed."""
+"""Checks of the whole set-up, each with its fix. Nothing that lasts is changed."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 
 from toolkit.database.session import Session
 from toolkit.deployment import Deployment
@@ -9,6 +10,8 @@ from toolkit.errors import ConfigError, Outage
 from toolkit.operations.doctor import database, engine, sources
 from toolkit.operations.doctor.check import Check
 from toolkit.operations.doctor.triggers import triggers
+from toolkit.outbox.migrations import stored_format
+from toolkit.outbox.tables import FORMAT
 
 __all__ = ["Check", "examine"]
 
@@ -16,19 +19,32 @@ __all__ = ["Check", "examine"]
 def examine(deployment: Deployment) -> Iterator[Check]:
     """One server is checked even if the other cannot be reached."""
     entities: dict[str, Entity] = {}
-    try:
-        with deployment.database.connect() as session:
+    with ExitStack() as cleanup:
+        try:
+            session = cleanup.enter_context(deployment.database.connect())
             yield from _database_checks(deployment, session, entities)
-    except Outage as outage:
-        yield Check("database", "unreachable", str(outage))
-    try:
-        yield engine.version(deployment)
-        for name in deployment.config.entity:
-            yield from _or_ok(
-                f"index of {name}", engine.index(deployment, name, entities.get(name)), "Ready."
-            )
-    except Outage as outage:
-        yield Check("search", "unreachable", str(outage))
+        except Outage as outage:
+            session = None
+            yield Check("database", "unreachable", str(outage))
+        try:
+            yield from _engine_checks(deployment, session, entities)
+        except Outage as outage:
+            yield Check("search", "unreachable", str(outage))
+
+
+def _engine_checks(
+    deployment: Deployment, session: Session | None, entities: dict[str, Entity]
+) -> Iterator[Check]:
+    yield engine.version(deployment)
+    is_set_up = session is not None and stored_format(session) == FORMAT
+    standings = list(engine.standings(deployment, session)) if session and is_set_up else []
+    for name in deployment.config.entity:
+        subject = f"index of {name}"
+        faults = list(engine.index(deployment, name, entities.get(name)))
+        faults += [check for check in standings if check.name == subject]
+        if session and name in entities:
+            faults += engine.trial(deployment, session, entities[name])
+        yield from _or_ok(subject, faults, "Ready, and made for this config.")
 
 
 def _database_checks(

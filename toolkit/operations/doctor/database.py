@@ -12,7 +12,8 @@ from toolkit.documents.entity import Entity
 from toolkit.operations.doctor.check import Check
 from toolkit.outbox.heartbeat import read_heartbeat
 from toolkit.outbox.lock import is_taken, poller_lock_name
-from toolkit.outbox.schema import missing_ddl, table_definitions
+from toolkit.outbox.migrations import WrongFormat, pending_migrations, table_names
+from toolkit.outbox.tables import format_version
 
 _TRIALS = {
     "SELECT": "SELECT * FROM {table} WHERE FALSE",
@@ -33,19 +34,29 @@ def server(session: Session) -> Iterator[Check]:
     )
     if is_read_only not in (0, "OFF"):
         yield Check("database", "problem", "The server is read-only.", "Point database.url at the primary.")
+    if session.rows("SHOW GLOBAL VARIABLES WHERE Variable_name = 'wsrep_on' AND Value = 'ON'"):
+        detail = "This is a Galera node. Its locks are its own, so a poller on another node would lead too."
+        yield Check("database", "warning", detail, "Point every poller and command at one node.")
     if has_binlog and binlog_format == "STATEMENT":
         detail = "binlog_format is STATEMENT, under which InnoDB refuses the poller's READ COMMITTED writes."
         yield Check("database", "problem", detail, "SET GLOBAL binlog_format = 'ROW';")
 
 
 def tables(session: Session) -> Iterator[Check]:
-    missing = missing_ddl(session)
-    if absent := [name for name in table_definitions() if missing.pop(f"table {name}", None)]:
+    try:
+        migrations = pending_migrations(session)
+    except WrongFormat as error:
+        yield Check("tables", "problem", str(error))
+        return
+    if absent := [each.table for each in migrations if each.subject.startswith("table ")]:
         detail = f"Missing, or hidden from this user: {', '.join(absent)}."
         yield Check("tables", "problem", detail, "toolkit init")
-    for key, statement in missing.items():
-        detail = f"The {key} is missing, so claims slow down as the backlog grows."
-        yield Check("tables", "problem", detail, f"toolkit init, or: {statement};")
+    for subject, table_name, statement in migrations:
+        if table_name not in absent:
+            cost = ", so claims slow down as the backlog grows" if subject.startswith("key ") else ""
+            yield Check(
+                "tables", "problem", f"The {subject} is missing{cost}.", f"toolkit init, or: {statement};"
+            )
     for table in _own_tables(session):
         yield from transactional("tables", table)
 
@@ -63,7 +74,8 @@ def privileges(session: Session) -> Iterator[Check]:
         lacking = [
             privilege
             for privilege, statement in _TRIALS.items()
-            if not _is_allowed(session, statement.format(table=table.sql, column=column.sql))
+            if (privilege == "SELECT" or table.name != format_version.name)
+            and not _is_allowed(session, statement.format(table=table.sql, column=column.sql))
         ]
         if lacking:
             scope = f"{quote(session.value('SELECT DATABASE()'))}.{table.sql}"
@@ -72,18 +84,23 @@ def privileges(session: Session) -> Iterator[Check]:
 
 
 def poller(deployment: Deployment, session: Session, entities: Iterable[Entity]) -> Iterator[Check]:
-    is_running = is_taken(session, poller_lock_name(deployment.database, deployment.config.poller))
+    is_running = is_taken(session, poller_lock_name(session, deployment.config.poller))
     if not is_running or not (heartbeat := read_heartbeat(session)):
         return
     _, report = heartbeat
-    if other := [each.name for each in entities if report.definitions.get(each.name) != each.definition]:
+    if other := [each.name for each in entities if report.definitions.get(each.name) != each.definition.hash]:
         detail = f"The poller on {report.host} runs with another definition of {', '.join(other)}."
-        yield Check("poller", "warning", detail, "Run `toolkit rebuild`, or restart it with this config.")
+        yield Check(
+            "poller",
+            "warning",
+            detail,
+            "Deploy this config there. It takes it up once the index is ready for it.",
+        )
 
 
 def _own_tables(session: Session) -> list[Table]:
     catalog = Catalog(session)
-    return [catalog.table(name) for name in table_definitions() if name in catalog.table_names]
+    return [catalog.table(name) for name in table_names() if name in catalog.table_names]
 
 
 def _is_allowed(session: Session, statement: str) -> bool:

@@ -1,19 +1,22 @@
 """OpenSearch, and each entity's index in it."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from toolkit.config.durations import format_duration
+from toolkit.database.session import Session
 from toolkit.deployment import Deployment
 from toolkit.documents.entity import Entity
+from toolkit.errors import ConfigError, ToolkitError
 from toolkit.operations.doctor.check import Check
+from toolkit.operations.standing.assess import assess
+from toolkit.operations.standing.needs import listed, mapping_differences
+from toolkit.operations.trial import try_documents
 from toolkit.search.client import SearchRefusal
 from toolkit.search.condition import index_condition
 from toolkit.search.indexes import write_alias
+from toolkit.terminal import counted
 
 _OLDEST_TESTED = (2, 19)
-_DRIFTS_NAMED = 10
-_ALWAYS_SHOWN = ("analyzer", "normalizer")
 _PIPELINE_SETTINGS = ("index.default_pipeline", "index.final_pipeline")
 
 
@@ -38,9 +41,9 @@ def index(deployment: Deployment, entity_type: str, entity: Entity | None) -> It
     condition = index_condition(indexes, deployment.config.read_alias(entity_type))
     if condition.problem:
         yield Check(name, "problem", condition.problem)
-    if not condition.index:
+    if not condition.state:
         return
-    state, wanted = indexes.require(condition.index), deployment.config.search.gc_deletes
+    state, wanted = condition.state, deployment.config.search.gc_deletes
     if write_alias(state.name) not in state.aliases:
         yield Check(
             name, "problem", f"{state.name} lacks the alias {write_alias(state.name)}.", "toolkit init"
@@ -56,36 +59,44 @@ def index(deployment: Deployment, entity_type: str, entity: Entity | None) -> It
         if settings.get(key, "_none") != "_none":
             detail = f"{state.name} has an {key}. Whatever that changes or drops, reconcile reports as drift."
             yield Check(name, "warning", detail, "Do its work in a `transform`, and clear the setting.")
-    if entity is None:
-        return
-    if entity.definition in state.replaces:
-        detail = f"{state.name} was rebuilt from a later definition than this config's."
-        yield Check(name, "problem", detail, "Deploy that config here, or run toolkit rebuild")
-    drifts = list(mapping_drift(entity.index_body()["mappings"], indexes.mapping(state.name)))
-    if drifts:
-        more = f"; and {len(drifts) - _DRIFTS_NAMED} more" if len(drifts) > _DRIFTS_NAMED else ""
+    ignored = indexes.ignored_values(state.name) if condition.documents else {}
+    for path, count in ignored.items():
         detail = (
-            f"The mapping of {state.name} is not the config's: {'; '.join(drifts[:_DRIFTS_NAMED])}{more}."
+            f"No search finds {path} in {counted(count, 'document')}, because the engine ignored its value."
         )
-        # Whoever made an index by hand may have meant its mapping.
-        yield Check(name, "problem" if state.definition else "warning", detail, "toolkit rebuild")
+        yield Check(
+            name, "warning", detail, f"Mend the rows: toolkit search -e {entity_type} _ignored:{path}"
+        )
+    if entity is not None and not state.has_config_mapping:
+        conflicts, unmapped = mapping_differences(indexes, entity, state)
+        if conflicts or unmapped:
+            # Whoever made an index by hand may have meant its mapping.
+            detail = f"The mapping of {state.name} is not the config's: {listed(conflicts + unmapped)}."
+            yield Check(name, "warning", detail, "toolkit rebuild")
 
 
-def mapping_drift(wanted: dict[str, Any], present: dict[str, Any]) -> Iterator[str]:
-    """The engine leaves out a parameter that has its default value, so only those it shows are compared."""
-    mapped = dict(_fields(present))
-    for path, field in _fields(wanted):
-        if path not in mapped:
-            yield f"{path} is not mapped"
-            continue
-        actual = {"type": "object"} | mapped[path]
-        for parameter, value in ({"type": "object"} | field).items():
-            shown = actual.get(parameter, "the default" if parameter in _ALWAYS_SHOWN else value)
-            if isinstance(value, str) and value.lower() != str(shown).lower():
-                yield f"{path} has {parameter} {shown}, not {value}"
+def standings(deployment: Deployment, session: Session) -> Iterator[Check]:
+    """The entities and the triggers have checks of their own."""
+    found = {
+        name: index_condition(deployment.indexes, each.index)
+        for name, each in deployment.config.entity.items()
+    }
+    live = {name: each.state for name, each in found.items() if each.state and each.documents is not None}
+    for entity_type, standing in assess(deployment, session, live).items():
+        for kind, reason in standing.faults.items():
+            if kind in ("owner", "config"):
+                yield Check(f"index of {entity_type}", "problem", reason)
 
 
-def _fields(mapping: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, dict[str, Any]]]:
-    for name, field in (mapping.get("properties", {}) | mapping.get("fields", {})).items():
-        yield prefix + name, field
-        yield from _fields(field, f"{prefix}{name}.")
+def trial(deployment: Deployment, session: Session, entity: Entity) -> Iterator[Check]:
+    name = f"index of {entity.name}"
+    try:
+        tried = try_documents(deployment, session, entity, deployment.indexes.find(entity.index))
+    except ConfigError as error:
+        yield Check(name, "problem", str(error), "Mend the mapping file.")
+    except ToolkitError as error:
+        detail = f"Documents could not be tried against the mapping: {error}"
+        yield Check(name, "warning", detail, "Run `toolkit doctor` as a user who may create an index.")
+    else:
+        yield from (Check(name, "problem", misfit) for misfit in tried.misfits)
+        yield from (Check(name, "warning", oddity) for oddity in tried.oddities)

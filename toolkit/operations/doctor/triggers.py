@@ -2,13 +2,8 @@
 
 from collections.abc import Iterator
 
-from toolkit.capture.inventory import (
-    Installed,
-    installed_triggers,
-    record_falls_short,
-    recorded_triggers,
-    trigger_state,
-)
+from toolkit.capture.gaps import find_gaps
+from toolkit.capture.inventory import Installed, installed_triggers, trigger_state
 from toolkit.capture.plan import CapturePlan
 from toolkit.config import Config
 from toolkit.database.catalog import Catalog
@@ -33,14 +28,20 @@ def triggers(config: Config, session: Session) -> Iterator[Check]:
 
 
 def _by_the_record(config: Config, session: Session) -> Check:
-    if not (recorded := recorded_triggers(session)):
+    gaps = find_gaps(session, CapturePlan(config, Catalog(session)))
+    if not gaps.are_in_use:
         return Check("triggers", "ok", "None is installed, so the application must enqueue every change.")
-    if record_falls_short(recorded, CapturePlan(config, Catalog(session))):
-        detail = "Those last installed do not capture all that this config reads."
-        return Check("triggers", "problem", detail, "toolkit init --triggers")
-    detail = "Those last installed are gone, or hidden from this user."
-    fix = "Run `toolkit doctor` with the TRIGGER privilege. If they are gone: toolkit init --triggers"
-    return Check("triggers", "warning", detail, fix)
+    if reason := next(filter(None, map(gaps.reason_for, config.entity)), None):
+        return Check("triggers", "problem", reason, "toolkit init --triggers")
+    detail = (
+        "They are hidden from this user. Those last installed still exist, on tables that have not changed."
+    )
+    return Check(
+        "triggers",
+        "warning",
+        detail,
+        "Run `toolkit doctor` with the TRIGGER privilege to check their definer.",
+    )
 
 
 def _definers(session: Session, installed: list[Installed]) -> Iterator[Check]:

@@ -13,6 +13,7 @@ from toolkit.documents.ids import Id, chunked
 from toolkit.operations.reconcile.compare import Suspects
 from toolkit.operations.reconcile.coverage import Cover, covers
 from toolkit.operations.reconcile.difference import Difference, difference
+from toolkit.outbox.versions import read_version
 from toolkit.search.client import SearchClient
 from toolkit.search.reading import fetch
 from toolkit.sync import BATCH_IDS
@@ -36,9 +37,10 @@ def confirm(
     for looks_left in reversed(range(MOST_LOOKS)):
         if not versions:
             return
-        writes_before = _write_counter(session)
+        # Every writer raises the counter before it builds.
+        writes_before = read_version(session)
         seen = _look(client, index, session, entity, list(versions), max_lag)
-        was_quiet = _write_counter(session) == writes_before
+        was_quiet = read_version(session) == writes_before
         earlier, versions = versions, {}
         for found, version in seen:
             steady_looks[found.id] = steady_looks[found.id] + 1 if version == earlier[found.id] else 0
@@ -65,8 +67,3 @@ def _look(
                     differing[each] = found, stored.version
         cover = covers(session, entity, differing, max_lag) if differing else {}
     return [(Confirmed(each, found, cover[each]), version) for each, (found, version) in differing.items()]
-
-
-def _write_counter(session: Session) -> object:
-    """Every writer raises it before it builds."""
-    return session.value("SELECT counter FROM reindex_version")

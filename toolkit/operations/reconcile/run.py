@@ -2,48 +2,33 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from functools import partial
+from itertools import islice
 from multiprocessing.pool import ThreadPool
 
 from toolkit.database.session import Session
 from toolkit.deployment import Deployment
 from toolkit.documents.entity import Entity
 from toolkit.documents.ids import Id, chunked
-from toolkit.operations.backfill import sync_batches
+from toolkit.operations.fill import sync_batches
 from toolkit.operations.reconcile.compare import Compared, Suspects, compare_batches, suspected_orphans
 from toolkit.operations.reconcile.confirm import Confirmed, confirm
 from toolkit.operations.reconcile.coverage import Cover
+from toolkit.operations.reconcile.guard import is_mass_deletion
 from toolkit.operations.reconcile.ledger import Ledger
-from toolkit.operations.reconcile.report import Finding, ReconcileReport
+from toolkit.operations.reconcile.report import FINDINGS_KEPT, Finding, ReconcileReport
 from toolkit.operations.reconcile.scope import Scope
 from toolkit.operations.workers import run_job
 from toolkit.sync import BATCH_IDS
 
 # The outbox's backlog is read once for this many.
 _SUSPECTS_PER_SNAPSHOT = 30_000
-_MASS_DELETION_DOCUMENTS = 100
-_MASS_DELETION_SHARE = 0.1
-
-
-def is_mass_deletion(lost: int, out_of: int) -> bool:
-    """As an empty or a wrong database would cause."""
-    return lost > max(_MASS_DELETION_DOCUMENTS, out_of * _MASS_DELETION_SHARE)
-
-
-def repair_together(runs: Sequence["Reconciliation"], *, force: bool) -> None:
-    """One entity's mass deletion stops them all: a wrong database is wrong for the small ones too."""
-    refusal = None if force else next(filter(None, (run.mass_deletion() for run in runs)), None)
-    for run in runs:
-        if not refusal:
-            run.repair()
-        elif run.report.differences:
-            run.report.refusal, run.report.is_ok = refusal, False
 
 
 class Reconciliation:
-    """`only_index` is compared and repaired in place of the live index."""
+    """`only_index` is compared and repaired in place of the live index. `repairs` picks what a repair writes."""
 
     def __init__(
         self,
@@ -54,6 +39,7 @@ class Reconciliation:
         only_index: str | None = None,
         max_lag: float = math.inf,
         workers: int = 1,
+        repairs: Callable[[Confirmed], bool] = lambda found: True,
     ) -> None:
         self._deployment = deployment
         self._session = session
@@ -63,7 +49,11 @@ class Reconciliation:
         self._index = only_index or entity.index
         self._max_lag = max_lag
         self._workers = workers
+        self._repairs = repairs
         self._indexed = 0
+        self.orphans_to_delete = 0
+        self.rewritten_in_vain: set[Id] = set()
+        """Documents that a repair wrote, and that differed again at once."""
         self.report = ReconcileReport(deployment.indexes.require(self._index).name)
         self._differing = Ledger(entity)
 
@@ -79,20 +69,29 @@ class Reconciliation:
                     suspects.add(page)
                     self.report.checked += len(page)
             for page in suspects.pages(_SUSPECTS_PER_SNAPSHOT):
-                confirmed = list(self._confirm(page))
-                self._differing.add(dict.fromkeys(found.id for found in confirmed))
-                for each, (kind, fields, error), cover in confirmed:
-                    finding = Finding(each, kind, cover.coverage, fields, error)
-                    self.report.add(finding, is_overdue=cover is Cover.OVERDUE)
+                self._report_confirmed(page)
+
+    def compare_rows(self, ids: list[Id]) -> None:
+        """One slice of a comparison, from the database's side."""
+        for compared in self._first_look([ids], 1):
+            self.report.checked += compared.documents
+            self._report_confirmed(compared.suspects)
+
+    def compare_index(self) -> Iterator[None]:
+        """The other side of it. This yields after each slice."""
+        for suspects in self._orphan_pages(Scope(), self._session):
+            self._report_confirmed(suspects)
+            yield
 
     def mass_deletion(self) -> str | None:
         """Why a repair should be refused."""
-        orphans = self.report.orphaned
+        orphans = self.orphans_to_delete
         if not is_mass_deletion(orphans, self._indexed):
             return None
         return (
             f"Nothing was repaired, because {orphans:,} of {self._indexed:,} documents in {self._index} would be "
-            f"deleted. Check that {self._deployment.database.name} is the right database, then add --force."
+            f"deleted. Check that {self._deployment.database.name} is the right database, then run "
+            "`toolkit reconcile --repair --force`."
         )
 
     def repair(self, on_failures: Callable[[dict[Id, str]], None] = lambda failures: None) -> None:
@@ -107,7 +106,9 @@ class Reconciliation:
                     write, self._deployment, self._session, self._entity, batches, workers
                 ):
                     left |= outcome.failed
-                left |= self._still_differing([each for each in page if each not in left])
+                still_differing = self._still_differing([each for each in page if each not in left])
+                self.rewritten_in_vain.update(islice(still_differing, FINDINGS_KEPT))
+                left |= still_differing
                 report.repaired += len(page) - len(left)
                 report.add_unrepaired(left)
                 on_failures(left)
@@ -118,22 +119,35 @@ class Reconciliation:
     def close(self) -> None:
         self._differing.close()
 
-    def _first_look(self, batches: Iterator[list[Id]], workers: int) -> Iterator[Compared]:
+    def _first_look(self, batches: Iterable[list[Id]], workers: int) -> Iterator[Compared]:
         job = partial(compare_batches, index=self._index)
         return run_job(job, self._deployment, self._session, self._entity, batches, workers)
 
     def _suspected_orphans(self, scope: Scope) -> Ledger:
+        orphans = Ledger(self._entity)
+        with self._deployment.database.connect() as session:
+            for suspects in self._orphan_pages(scope, session):
+                orphans.add(suspects)
+        return orphans
+
+    def _orphan_pages(self, scope: Scope, session: Session) -> Iterator[Suspects]:
         deployment, entity = self._deployment, self._entity
         # Not by the read alias, whose filter could hide some.
         scanned = self.report.index
         deployment.indexes.refresh(scanned)
         size = deployment.indexes.count(scanned)
         self._indexed = min(size, scope.sample or size)
-        orphans = Ledger(entity)
-        with deployment.database.connect() as session:
-            for ids in scope.index_ids(deployment.search, scanned, size, session, entity):
-                orphans.add(suspected_orphans(deployment, session, entity, ids, self._index))
-        return orphans
+        for ids in scope.index_ids(deployment.search, scanned, size, session, entity):
+            yield suspected_orphans(deployment, session, entity, ids, self._index)
+
+    def _report_confirmed(self, suspects: Suspects) -> None:
+        confirmed = list(self._confirm(suspects))
+        to_repair = list(filter(self._repairs, confirmed))
+        self._differing.add(dict.fromkeys(found.id for found in to_repair))
+        self.orphans_to_delete += sum(found.difference.kind == "orphaned" for found in to_repair)
+        for each, (kind, fields, error), cover in confirmed:
+            finding = Finding(each, kind, cover.coverage, fields, error)
+            self.report.add(finding, is_overdue=cover is Cover.OVERDUE)
 
     def _confirm(self, suspects: Suspects) -> Iterator[Confirmed]:
         search = self._deployment.search

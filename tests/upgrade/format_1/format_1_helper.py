@@ -1,0 +1,4 @@
+def loudly(text):
+    if text == "Poison":
+        raise ValueError("poisoned")
+    return text.upper()

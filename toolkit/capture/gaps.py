@@ -1,0 +1,71 @@
+"""Where the triggers are in use, whether they still capture all that a config reads."""
+
+from dataclasses import dataclass, field, replace
+
+from toolkit.capture.inventory import (
+    CaptureRecord,
+    altered_tables,
+    installed_triggers,
+    read_capture_record,
+    trigger_state,
+)
+from toolkit.capture.plan import CapturePlan
+from toolkit.capture.triggers import Trigger, entity_types_signalled, generate_triggers
+from toolkit.database.failures import NO_SUCH_TRIGGER, QueryError
+from toolkit.database.session import Session
+from toolkit.database.sql import quote
+
+
+@dataclass
+class Gaps:
+    are_in_use: bool = False
+    are_shown: bool = False
+    """False for a user without the TRIGGER privilege, who has only the record to go by."""
+    missing: list[Trigger] = field(default_factory=list)
+    unconfirmed: list[Trigger] = field(default_factory=list)
+    """They exist, but this user cannot see whether they are still on their table."""
+
+    def reason_for(self, entity_type: str) -> str | None:
+        if tables := _tables_of(self.missing, entity_type):
+            return f"Triggers on {tables} are missing or outdated. Run `toolkit init --triggers`."
+        if tables := _tables_of(self.unconfirmed, entity_type):
+            return (
+                f"{tables} has been altered or replaced, and this user cannot see whether the triggers survived. "
+                "Run `toolkit init --triggers`."
+            )
+        return None
+
+
+def find_gaps(session: Session, plan: CapturePlan) -> Gaps:
+    if installed_triggers(session):
+        return Gaps(are_in_use=True, are_shown=True, missing=trigger_state(session, plan).missing)
+    record = read_capture_record(session)
+    if not record.triggers:
+        return Gaps()
+    gaps, altered = Gaps(are_in_use=True), altered_tables(session, record)
+    for trigger in generate_triggers(plan):
+        if not _is_there(session, record, trigger):
+            gaps.missing.append(trigger)
+        elif trigger.table in altered:
+            gaps.unconfirmed.append(trigger)
+    return gaps
+
+
+def _is_there(session: Session, record: CaptureRecord, trigger: Trigger) -> bool:
+    names = (trigger.name, replace(trigger, is_twin=True).name)
+    return any((name, trigger.table) in record.triggers and _exists(session, name) for name in names)
+
+
+def _exists(session: Session, name: str) -> bool:
+    """Both servers say that there is no such trigger before they ask for the privilege to show it."""
+    try:
+        session.rows(f"SHOW CREATE TRIGGER {quote(name)}")
+    except QueryError as error:
+        return error.code != NO_SUCH_TRIGGER
+    return True
+
+
+def _tables_of(triggers: list[Trigger], entity_type: str) -> str:
+    return ", ".join(
+        sorted({each.table for each in triggers if entity_type in entity_types_signalled(each.body)})
+    )

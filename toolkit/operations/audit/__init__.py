@@ -1,0 +1,1 @@
+"""`reconcile`, run for ever in slices: it finds and mends what no signal covered."""

@@ -1,0 +1,103 @@
+"""The toolkit's own tables. `init` derives its DDL and its migrations from these."""
+
+from typing import Any
+
+from sqlalchemy import JSON, Boolean, Column, DateTime, Enum, Index, MetaData, String, Table, Text, text
+from sqlalchemy.dialects.mysql import BIGINT, DATETIME, INTEGER, TINYINT
+
+FORMAT = 2
+"""Raise it with any change to these tables that an earlier release must not work beside."""
+LANE_INDEX = "idx_lane"
+
+metadata = MetaData()
+
+
+def _table(name: str, *parts: Any) -> Table:
+    return Table(name, metadata, *parts, mysql_engine="InnoDB", mysql_default_charset="utf8mb4")
+
+
+def _only_row() -> Column[int]:
+    return Column("id", TINYINT(unsigned=True), primary_key=True, autoincrement=False)
+
+
+# The queue. An application adds a row in the same transaction as the change that it signals.
+outbox = _table(
+    "reindex_outbox",
+    Column("id", BIGINT(unsigned=True), primary_key=True),
+    Column("entity_type", String(50), nullable=False),
+    Column("entity_ids", JSON, nullable=False),
+    Column("event_type", String(50), nullable=False),
+    Column("metadata", JSON),
+    Column(
+        "status", Enum("pending", "processing", "done", "failed"), nullable=False, server_default="pending"
+    ),
+    Column("retry_count", TINYINT(unsigned=True), nullable=False, server_default=text("0")),
+    Column("retry_after", DateTime),
+    Column("created_at", DateTime, nullable=False, server_default=text("CURRENT_TIMESTAMP")),
+    Column("locked_at", DateTime),
+    Column("processed_at", DateTime),
+    Column("error", Text),
+    Index("idx_claim", "status", "retry_after", "created_at"),
+    Index(LANE_INDEX, "status", "entity_type", "event_type", "retry_after", "id"),
+)
+
+# The counter behind every document's external version.
+version = _table("reindex_version", _only_row(), Column("counter", BIGINT(unsigned=True), nullable=False))
+
+# What the poller last said of itself, in UTC.
+poller = _table(
+    "reindex_poller",
+    _only_row(),
+    Column("heartbeat_at", DATETIME(fsp=6), nullable=False),
+    Column("report", JSON, nullable=False),
+)
+
+# While an entity has a row here, every write also goes to this index.
+rebuild = _table(
+    "reindex_rebuild",
+    Column("entity_type", String(50), primary_key=True),
+    Column("index_name", String(255), nullable=False),
+    Column("definition", String(64), nullable=False),
+)
+
+# Signals that a writer could not apply to the index being rebuilt. The rebuild applies them itself.
+replay = _table(
+    "reindex_replay",
+    Column("id", BIGINT(unsigned=True), primary_key=True),
+    Column("entity_type", String(50), nullable=False),
+    Column("event_type", String(50), nullable=False),
+    Column("entity_ids", JSON, nullable=False),
+    Column("metadata", JSON),
+    Index("idx_entity", "entity_type", "id"),
+)
+
+# The outbox's next id, about once a minute, in UTC. It dates rows, whose created_at is in any time zone.
+mark = _table(
+    "reindex_mark",
+    Column("seen_at", DateTime, primary_key=True),
+    Column("next_id", BIGINT(unsigned=True), nullable=False),
+)
+
+# The triggers as last installed, in the newest row. The server hides them from users who may not change them.
+capture = _table(
+    "reindex_capture",
+    Column("id", INTEGER(unsigned=True), primary_key=True),
+    Column("triggers", JSON, nullable=False),
+    Column("tables_created", JSON),
+)
+
+# Whether each entity's index is known to be right, and how far the audit has got.
+verification = _table(
+    "reindex_verification",
+    Column("entity_type", String(50), primary_key=True),
+    Column("doubt", Text),
+    Column("doubts_raised", BIGINT(unsigned=True), nullable=False, server_default=text("0")),
+    Column("needs_fill", Boolean, nullable=False, server_default=text("0")),
+    Column("evidence", JSON),
+    Column("progress", JSON),
+    Column("repaired", BIGINT(unsigned=True), nullable=False, server_default=text("0")),
+    Column("repaired_ids", JSON),
+)
+
+# The format of all of these. Format 1 had no such table.
+format_version = _table("reindex_format", _only_row(), Column("version", INTEGER, nullable=False))
