@@ -3,7 +3,7 @@
 import argparse
 import os
 
-from benchmarks import latency, overheads, throughput
+from benchmarks import audit, latency, overheads, throughput
 from benchmarks.site import Servers
 from toolkit.harness.stack import FULL_SPEED_JVM, local_database, local_search, scratch_directory
 
@@ -14,6 +14,9 @@ SUITES = {
         throughput.cdli,
         throughput.others,
         latency.latency,
+        audit.audit_cost,
+        audit.audit_repairs,
+        audit.audit_alarms,
         overheads.writers,
         overheads.queue,
         overheads.footprint,

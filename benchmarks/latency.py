@@ -25,7 +25,7 @@ def _until_indexed(site: Site, product: int, name: str, committed_at: float) -> 
     raise RuntimeError(f"The edit of product {product} never arrived.")
 
 
-def _edit_while(site: Site, is_wanted: Callable[[int], bool]) -> list[float]:
+def edit_while(site: Site, is_wanted: Callable[[int], bool]) -> list[float]:
     """Milliseconds for each edit. Edits keep their pace however slowly they arrive."""
     watched: list[Future[float]] = []
     products = iter(random.sample(range(1, site.size + 1), site.size))
@@ -61,18 +61,18 @@ def latency(servers: Servers, scale: float, runs: int) -> Figures:
             )
 
         with site.poller() as poller:
-            _edit_while(site, lambda edits: edits < 100)
-            yield "20 edits a second", _spread(_edit_while(site, lambda edits: edits < 200 * runs))
+            edit_while(site, lambda edits: edits < 100)
+            yield "20 edits a second", _spread(edit_while(site, lambda edits: edits < 200 * runs))
             during = []
             for _ in range(runs):
                 site.session.execute("UPDATE countries SET name = REVERSE(name)")
-                during += _edit_while(site, is_cascading)
+                during += edit_while(site, is_cascading)
             yield "during a cascade to every document", _spread(during)
             after_idling, shares = [], []
             for _ in range(runs):
                 before = _cpu_seconds(poller.pid)
                 time.sleep(_IDLE_SECONDS + random.random())
                 shares.append((_cpu_seconds(poller.pid) - before) / _IDLE_SECONDS)
-                after_idling += _edit_while(site, lambda edits: edits < 1)
+                after_idling += edit_while(site, lambda edits: edits < 1)
             yield "after a minute's idling", ", ".join(f"{delay:.0f} ms" for delay in after_idling)
             yield "idle poller", f"{median(shares):.2%} of a core"

@@ -148,6 +148,7 @@ def test_a_poller_never_writes_old_logic_into_a_new_index_nor_new_logic_into_an_
     live.configure(with_product_setting('transform = "labelling:label"'))
     live.run("rebuild")
     poller = live.start_poller()
+    wait_until(lambda: status(live)["poller"]["pid"] == poller.pid)
     if has_imported:
         assert edit_arrives(live)["name"] == "old"
 

@@ -43,6 +43,7 @@ def test_engines_and_unindexed_joins_come_with_sql_that_mends_them(shop):
     shop.script("CREATE TABLE notes (id INT PRIMARY KEY, product_id INT, body TEXT)")
     shop.configure(SHOP_CONFIG + NOTES)
     shop.init()
+    shop.backfill()
     shop.script("ALTER TABLE notes ENGINE = MyISAM; ALTER TABLE reindex_version ENGINE = MyISAM")
 
     found = faults(shop)
@@ -60,6 +61,7 @@ def test_an_index_that_no_join_can_use_does_not_count(shop):
     """)
     shop.configure(SHOP_CONFIG + NOTES)
     shop.init()
+    shop.backfill()
 
     assert "The join on notes (product_id) has no index" in details(shop)
 

@@ -114,14 +114,12 @@ def _refusal(reason: str) -> tuple[str, str]:
 
 def _ignored(deployment: Deployment, index: str, ids: list[Id]) -> dict[Id, tuple[str, str]]:
     """The engine accepts a document whose value `ignore_malformed` passes over, and notes the field."""
-    reply = deployment.search.request(
-        "POST", f"/{index}/_mget", {"ids": list(map(str, ids))}, _source="false"
-    )
-    return {
-        each: (found["_ignored"][0], "the engine ignores its value, so that no search would find it")
-        for each, found in zip(ids, reply["docs"], strict=True)
-        if found.get("_ignored")
-    }
+    deployment.indexes.refresh(index)
+    search = {"query": {"exists": {"field": "_ignored"}}, "_source": False, "size": len(ids)}
+    hits = deployment.search.request("POST", f"/{index}/_search", search)["hits"]["hits"]
+    paths = {hit["_id"]: hit["_ignored"][0] for hit in hits}
+    reason = "the engine ignores its value, so that no search would find it"
+    return {each: (paths[str(each)], reason) for each in ids if str(each) in paths}
 
 
 def _has_value(part: Any, path: str) -> bool:

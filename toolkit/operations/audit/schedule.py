@@ -1,6 +1,7 @@
 """When the audit works, and on which entity."""
 
 import logging
+import math
 import time
 from collections.abc import Callable
 
@@ -13,8 +14,11 @@ from toolkit.outbox.claim import is_edit_waiting
 log = logging.getLogger(__name__)
 
 _LOOK_SECONDS = 3
+_LONGEST_BETWEEN_LOOKS = 10
 _SHORTEST_ROUND_SECONDS = 5
 _LONGEST_YIELD_SECONDS = 1
+# Unused share is saved up to this much work, so that a small index is covered in one go.
+_MOST_SAVED_SECONDS = 1
 _YIELD_STEP_SECONDS = 0.02
 
 
@@ -30,7 +34,9 @@ class Audit:
         self._share = deployment.config.poller.audit_share
         self._audits = [EntityAudit(deployment, name) for name in deployment.config.entity]
         self._round: list[EntityAudit] = []
-        self._look_at = self._background_at = self._round_at = 0.0
+        self._look_at = self._round_at = 0.0
+        self._paid_until = -math.inf
+        """Background work may go on while this is in the past."""
         self._complaints: dict[str, str] = {}
 
     def run(self) -> None:
@@ -61,24 +67,30 @@ class Audit:
             wake_at = min(self._look_at, self._background_at, *(audit.due_at for audit in verifying))
             time.sleep(max(wake_at - time.monotonic(), 0))
 
+    @property
+    def _background_at(self) -> float:
+        return self._paid_until if self._round else max(self._paid_until, self._round_at)
+
+    def _charge(self, seconds_worked: float) -> None:
+        earliest = time.monotonic() - _MOST_SAVED_SECONDS / self._share
+        self._paid_until = max(self._paid_until, earliest) + seconds_worked / self._share
+
     def _look(self, session: Session) -> None:
         seconds = sum(self._attempt(audit, audit.look, session) for audit in self._audits)
-        # Half of the share is the most that looking may take, however many entities there are.
-        self._look_at = time.monotonic() + max(_LOOK_SECONDS, min(rest_after(seconds, self._share / 2), 20))
+        # Looking takes at most a third of the share, unless that would leave a doubt unseen for too long.
+        rest = min(max(rest_after(seconds, self._share / 3), _LOOK_SECONDS), _LONGEST_BETWEEN_LOOKS)
+        self._look_at = time.monotonic() + rest
+        self._charge(min(seconds, rest * self._share / 3))
 
     def _work_in_background(self, session: Session) -> None:
-        self._round = [audit for audit in self._round if audit.is_in_background]
-        if not self._round and time.monotonic() < self._round_at:
-            self._background_at = self._round_at
-        elif not self._round:
-            self._round = [audit for audit in self._audits if audit.is_in_background]
+        if not self._round:
+            self._round = list(self._audits)
             self._round_at = time.monotonic() + _SHORTEST_ROUND_SECONDS
-        else:
-            audit = self._round.pop(0)
-            seconds = self._work(session, audit)
-            if audit.is_mid_pass:
-                self._round.append(audit)
-            self._background_at = time.monotonic() + rest_after(seconds, self._share)
+        audit = self._round.pop(0)
+        if audit.is_in_background:
+            self._charge(self._work(session, audit))
+        if audit.is_in_background and audit.is_mid_pass:
+            self._round.append(audit)
 
     def _work(self, session: Session, audit: EntityAudit) -> float:
         give_up_at = time.monotonic() + _LONGEST_YIELD_SECONDS
