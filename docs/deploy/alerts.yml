@@ -32,6 +32,17 @@ groups:
         labels: { severity: ticket }
         annotations:
           summary: "{{ $labels.instance }} cannot read the outbox, so it reports no lag."
+      - alert: ToolkitUnverified
+        expr: max by (job, entity) (toolkit_unverified) == 1
+        for: 30m
+        labels: { severity: ticket }
+        annotations:
+          summary: "The index of {{ $labels.entity }} is not known to be right. `toolkit status` says why."
+      - alert: ToolkitRepairing
+        expr: max by (job, entity) (increase(toolkit_audit_repairs_total[1h])) > 0
+        labels: { severity: ticket }
+        annotations:
+          summary: "The audit is mending {{ $labels.entity }} documents that no signal covered."
       - alert: ToolkitDeadLetters
         expr: max by (job, entity) (toolkit_outbox_rows{state="dead_letters"}) > 0
         labels: { severity: ticket }

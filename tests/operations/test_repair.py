@@ -44,8 +44,7 @@ def test_a_deletion_of_a_hundred_or_of_a_tenth_is_not_refused(shop, indexed, del
 
 
 def test_another_index_is_compared_and_repaired_in_place_of_the_live_one(shop):
-    indexes = shop.deployment().indexes
-    indexes.create(shop.index("other"), {})
+    shop.http("PUT", f"/{shop.index('other')}", {"aliases": {f"{shop.index('other')}_writes": {}}})
     plant(shop, "other", 77, {})
 
     result = reconciled(shop, only_index=shop.index("other"), repair=True)
