@@ -92,6 +92,7 @@ def audit_repairs(servers: Servers, scale: float, runs: int) -> Figures:
         for statement in (
             "CREATE TABLE images_new LIKE images",
             "INSERT INTO images_new SELECT * FROM images",
+            "ALTER TABLE images_new ADD CONSTRAINT swapped FOREIGN KEY (product_id) REFERENCES products (id)",
             "RENAME TABLE images TO images_old, images_new TO images",
             "DROP TABLE images_old",
             "UPDATE images SET path = 'missed' WHERE id % 100 = 0",

@@ -13,7 +13,11 @@ from toolkit.search.indexes import Indexes
 class Deployment:
     """Nothing connects until it is used."""
 
-    def __init__(self, config: Config, *, runs_user_code: bool = True) -> None:
+    def __init__(
+        self, config: Config, *, runs_user_code: bool = True, waits_out_outages: bool = False
+    ) -> None:
+        self.outage_seconds = config.search.timeout if waits_out_outages else 0
+        """For how long a fill or a comparison keeps trying. The poller has its own way of waiting."""
         self.registry = Registry(config, runs_user_code=runs_user_code)
         self.noted_addresses: set[str] = set()
         """Indexes on which this process has recorded its address. Doing it once keeps many from taking turns."""
@@ -22,9 +26,9 @@ class Deployment:
     def config(self) -> Config:
         return self.registry.config
 
-    def connect(self, timeout: float | None = None) -> Session:
+    def connect(self, timeout: float | None = None, *, table_wait: int | None = None) -> Session:
         """A connection to a database whose toolkit tables are in this release's format."""
-        session = self.database.connect(timeout)
+        session = self.database.connect(timeout, table_wait=table_wait)
         try:
             require_format(session)
         except BaseException:

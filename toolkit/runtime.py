@@ -13,6 +13,11 @@ def relax_garbage_collection() -> None:
     gc.set_threshold(100_000)
 
 
+def share_interpreter_promptly() -> None:
+    """An edit needs the interpreter some forty times. By default it would wait 5 ms each time behind a transform."""
+    sys.setswitchinterval(0.0002)
+
+
 @contextmanager
 def exit_without_teardown() -> Iterator[None]:
     """A SystemExit from inside ends the process as soon as the exit handlers registered inside have run.

@@ -1,37 +1,36 @@
 """Version, build, push: the one path by which every command writes to the index."""
 
+import math
+import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from functools import cache
-from multiprocessing.pool import AsyncResult, ThreadPool
+from concurrent.futures import Future
+from dataclasses import dataclass, field, replace
 
+from toolkit.background import in_background
 from toolkit.database.session import Session
 from toolkit.deployment import Deployment
 from toolkit.documents.entity import Built, Entity
-from toolkit.documents.ids import Id
+from toolkit.documents.ids import Id, chunked
 from toolkit.documents.values import encode_json
 from toolkit.errors import Outage, ToolkitError
 from toolkit.outbox.rebuilds import Rebuild, leave_for_replay
 from toolkit.outbox.rows import DIRECT, OutboxRow
 from toolkit.outbox.versions import versioned_snapshot
 from toolkit.ownership import Ownership
+from toolkit.patience import Patience, Superseded
 from toolkit.search.bulk import Push, Pushed
 from toolkit.search.indexes import IndexState
 
 BATCH_IDS = 4000
-"""Large, so that rows which many documents share are fetched less often. Entity.fitted bounds the bytes."""
+"""Large, so that rows which many documents share are fetched less often. Entity.build bounds the bytes."""
 
 _SENDERS = 2
 _MAX_REBUILDS_OF_A_BATCH = 4
 _SLOW_SECONDS = 2
 # Following a version this high would leave the counter no room; the engine stops at 2^63.
 _HIGHEST_VERSION_TO_FOLLOW = 2**62
-
-
-class Superseded(Outage):
-    """The index has been filled from a later definition than this process holds."""
 
 
 @dataclass
@@ -66,10 +65,7 @@ class _Batch:
     can_write_rebuild: bool
 
 
-@cache
-def _sender_pool() -> ThreadPool:
-    """Unlike an executor's, these threads do not keep the process alive while a request hangs."""
-    return ThreadPool(_SENDERS)
+_Sent = tuple[Pushed, Pushed | None]
 
 
 class Syncer:
@@ -90,33 +86,62 @@ class Syncer:
         self._entity = entity
         self._only_index = only_index
         self._patience = patience
+        self._senders = threading.Semaphore(_SENDERS)
 
     def sync(self, batches: Iterable[Sequence[Id]]) -> Iterator[Outcome]:
         """Builds each batch while earlier ones are sent.
 
-        After an outage, what was already sent is still reported, and then the outage is raised.
+        After an outage that outlasts the deployment's patience, what was already sent is still reported, and then
+        the outage is raised.
         """
-        requests = map(_Request, self._entity.fitted(batches))
+        requests = map(_Request, batches)
         again: deque[_Request] = deque()
-        in_flight: deque[tuple[_Batch, AsyncResult[tuple[Pushed, Pushed | None]]]] = deque()
-        trouble: ToolkitError | None = None
+        patience = Patience(self._session, self._deployment.outage_seconds)
         while True:
             try:
-                request = None if trouble else again.popleft() if again else next(requests, None)
-                if request:
-                    batch = self._build(request)
-                    in_flight.append((batch, _sender_pool().apply_async(self._send, (batch,))))
+                for outcome in self._pipeline(requests, again):
+                    if outcome.done or outcome.failed:
+                        patience.made_headway()
+                    yield outcome
+                return
+            except Outage as outage:
+                patience.wait_out(outage)
+
+    def _pipeline(self, requests: Iterator[_Request], again: deque[_Request]) -> Iterator[Outcome]:
+        """Whatever an outage leaves unfinished is put in `again`."""
+        in_flight: deque[tuple[_Batch, Future[_Sent]]] = deque()
+        trouble: ToolkitError | None = None
+        while True:
+            in_hand = None
+            try:
+                in_hand = None if trouble else self._next_request(requests, again)
+                has_built = in_hand is not None
+                if in_hand:
+                    batch = self._build(in_hand, again)
+                    in_flight.append((batch, in_background(self._send, batch)))
                 if not in_flight:
                     break
-                if not request or len(in_flight) > _SENDERS or in_flight[0][1].ready():
+                if not has_built or len(in_flight) > _SENDERS or in_flight[0][1].done():
                     batch, sending = in_flight.popleft()
-                    pushed, mirrored = sending.get()
+                    in_hand = batch.request
+                    pushed, mirrored = sending.result()
                     yield self._conclude(batch, pushed, mirrored, again)
                     trouble = trouble or pushed.outage
             except ToolkitError as error:
+                if in_hand:
+                    again.append(in_hand)
                 trouble = trouble or error
         if trouble:
             raise trouble
+
+    def _next_request(self, requests: Iterator[_Request], again: deque[_Request]) -> _Request | None:
+        request = again.popleft() if again else next(requests, None)
+        if request is None:
+            return None
+        head, rest = self._entity.split(request.ids)
+        if rest:
+            again.appendleft(replace(request, ids=rest))
+        return replace(request, ids=head)
 
     def live_index(self) -> IndexState:
         """The index behind the read name, if this definition may write to it."""
@@ -150,7 +175,7 @@ class Syncer:
         of_others = set(self.live_index().tables).difference(self._entity.tables)
         return lambda table: is_shared or table in of_others
 
-    def _build(self, request: _Request) -> _Batch:
+    def _build(self, request: _Request, again: deque[_Request]) -> _Batch:
         if request.attempt > _MAX_REBUILDS_OF_A_BATCH:
             raise Outage("Batches keep outliving half of search.gc_deletes before they land. Raise it.")
         entity, session = self._entity, self._session
@@ -159,6 +184,9 @@ class Syncer:
         with versioned_snapshot(session, request.above) as version:
             index_name, rebuild = self._targets()
             built = entity.build(session, request.ids)
+        if built.postponed:
+            again.appendleft(replace(request, ids=built.postponed))
+            request = replace(request, ids=built.without_postponed(request.ids))
         if rebuild and rebuild.index_name == index_name:
             rebuild = None
         same_definition = rebuild is not None and rebuild.definition == entity.definition.hash
@@ -174,22 +202,27 @@ class Syncer:
         live = self._live_index(ownership)
         return live.name, ownership.trusted_rebuild(self._entity.name, self._entity.index, live)
 
-    def _send(self, batch: _Batch) -> tuple[Pushed, Pushed | None]:
+    def _send(self, batch: _Batch) -> _Sent:
         def push(index_name: str, patience: int) -> Pushed:
             # An expired batch is not sent; _conclude sees that it has expired and builds it again.
             sources = batch.built.sources if time.time() < batch.expires_at else {}
             return Push(self._deployment.search, index_name, sources, batch.version).run(patience)
 
-        # The rebuild's index first, so that no document steps back when the alias moves to it.
-        mirrored = push(batch.rebuild.index_name, 0) if batch.rebuild and batch.can_write_rebuild else None
-        return push(batch.index_name, self._patience), mirrored
+        with self._senders:
+            # The rebuild's index first, so that no document steps back when the alias moves to it.
+            mirrored = (
+                push(batch.rebuild.index_name, 0) if batch.rebuild and batch.can_write_rebuild else None
+            )
+            return push(batch.index_name, self._patience), mirrored
 
     def _conclude(
         self, batch: _Batch, pushed: Pushed, mirrored: Pushed | None, again: deque[_Request]
     ) -> Outcome:
         request, built = batch.request, batch.built
         if time.time() >= batch.expires_at or not self._hand_over_to_rebuild(batch, mirrored):
-            again.append(_Request(request.ids, request.attempt + 1))
+            # In halves, in case its size is why it took so long.
+            for half in chunked(request.ids, math.ceil(len(request.ids) / 2)):
+                again.append(_Request(half, request.attempt + 1))
             return Outcome()
         revived = self._revived(batch, [*pushed.created, *(mirrored.created if mirrored else ())])
         failed = built.failed | pushed.rejected
@@ -201,18 +234,20 @@ class Syncer:
                 failed[document_id] = f"another writer stored it under version {stored}; rebuild the index"
             elif document_id not in request.outbid:
                 unproven[document_id] = stored
-        outcome, to_rebuild = Outcome(), []
+        outcome, to_rebuild, unsent = Outcome(), [], []
         for asked in request.ids:
             stored_id = built.stored_ids.get(asked, asked)
             if asked in pushed.unsent or stored_id in pushed.unsent:
-                continue
-            if reason := failed.get(stored_id) or failed.get(asked):
+                unsent.append(asked)
+            elif reason := failed.get(stored_id) or failed.get(asked):
                 outcome.failed[asked] = reason
             elif asked in unproven or stored_id in unproven or stored_id in revived:
                 to_rebuild.append(asked)
             else:
                 outcome.done.append(asked)
                 outcome.deleted += built.sources[stored_id] is None
+        if unsent:
+            again.append(replace(request, ids=unsent))
         if to_rebuild:
             outbid = request.outbid.union(unproven)
             again.append(_Request(to_rebuild, request.attempt + 1, max(unproven.values(), default=0), outbid))
@@ -228,8 +263,8 @@ class Syncer:
             return set()
         with session.snapshot():
             if entity.has_own_builder and time.time() - batch.built_at > _SLOW_SECONDS:
-                sources = entity.build(session, created).sources
-                return {document_id for document_id, source in sources.items() if source is None}
+                parts = (built.sources for _, built in entity.build_all(session, [created]))
+                return {each for sources in parts for each, source in sources.items() if source is None}
             return set(created).difference(entity.spellings(session, created, entity.root.where_sql).values())
 
     def _hand_over_to_rebuild(self, batch: _Batch, mirrored: Pushed | None) -> bool:

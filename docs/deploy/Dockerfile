@@ -12,7 +12,8 @@ COPY --from=build /opt/toolkit /opt/toolkit
 ENV PATH=/opt/toolkit/bin:$PATH TOOLKIT_CONFIG=/etc/toolkit/toolkit.toml
 USER 65534:65534
 EXPOSE 9464
-HEALTHCHECK CMD ["python", "-c", "import urllib.request as r; r.urlopen('http://127.0.0.1:9464/healthz', timeout=5)"]
+# Whether the process answers. /healthz would also fail during an outage, which no restart mends.
+HEALTHCHECK CMD ["python", "-c", "import urllib.request as r; r.urlopen('http://127.0.0.1:9464/metrics', timeout=5)"]
 ENTRYPOINT ["toolkit"]
 # Every address of the container, so that the port can be published.
 CMD ["poll", "--standby", "--metrics-port", "9464", "--metrics-host", "0.0.0.0", "--log-format", "json"]

@@ -9,6 +9,12 @@ groups:
         labels: { severity: page }
         annotations:
           summary: No poller holds the lock, so no change is reaching search.
+      - alert: ToolkitUnreachable
+        expr: up{job="toolkit"} == 0
+        for: 2m
+        labels: { severity: page }
+        annotations:
+          summary: "{{ $labels.instance }} does not answer scrapes, so none of its other alerts can fire."
       - alert: ToolkitStalled
         expr: toolkit_silence_seconds > 120
         labels: { severity: page }

@@ -7,8 +7,8 @@ from tests.support.shop import SHOP_CONFIG
 from tests.support.waiting import wait_until
 from toolkit.deployment import Deployment
 from toolkit.errors import ToolkitError
+from toolkit.patience import Superseded
 from toolkit.poller.loop import Poller, PollOptions
-from toolkit.sync import Superseded
 
 WIDER_CONFIG = (
     SHOP_CONFIG.replace('"price"]', '"price", "stock"]')

@@ -10,7 +10,7 @@ from toolkit.capture.inventory import (
     trigger_state,
 )
 from toolkit.capture.plan import CapturePlan
-from toolkit.capture.triggers import Trigger, entity_types_signalled, generate_triggers
+from toolkit.capture.triggers import Trigger, generate_triggers
 from toolkit.database.failures import NO_SUCH_TRIGGER, QueryError
 from toolkit.database.session import Session
 from toolkit.database.sql import quote
@@ -66,6 +66,4 @@ def _exists(session: Session, name: str) -> bool:
 
 
 def _tables_of(triggers: list[Trigger], entity_type: str) -> str:
-    return ", ".join(
-        sorted({each.table for each in triggers if entity_type in entity_types_signalled(each.body)})
-    )
+    return ", ".join(sorted({each.table for each in triggers if entity_type in each.entity_types}))

@@ -13,7 +13,7 @@ from toolkit.capture.inventory import (
     trigger_state,
 )
 from toolkit.capture.plan import CapturePlan
-from toolkit.capture.triggers import Trigger, entity_types_signalled
+from toolkit.capture.triggers import Trigger
 from toolkit.database.ddl import without_stalling_writers
 from toolkit.database.failures import PRIVILEGE_CODES, QueryError
 from toolkit.database.session import Session
@@ -46,7 +46,7 @@ def install_triggers(session: Session, plan: CapturePlan, *, keep_outdated: bool
 
 def doubts_for(created: Sequence[Trigger]) -> list[str]:
     """Statements that mark as unverified each entity that these triggers signal."""
-    signalled = {name for trigger in created for name in entity_types_signalled(trigger.body)}
+    signalled = {name for trigger in created for name in trigger.entity_types}
     reason = "Its triggers have changed, and writes before that may have gone uncaptured."
     return [doubt_sql(name, reason, is_urgent=True) for name in sorted(signalled)]
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from toolkit.capture.plan import CapturePlan
+from toolkit.capture.trigger_sql import entity_types_signalled
 from toolkit.capture.triggers import (
     BEFORE_UPDATE,
     OUR_NAME,
     Trigger,
-    entity_types_signalled,
     generate_triggers,
 )
 from toolkit.database.server import creation_times_sql, table_stamps

@@ -10,7 +10,7 @@ from toolkit.database.catalog import Catalog
 from toolkit.database.tables import Column, ForeignKey, Table
 from toolkit.documents.planning import plan_tree
 from toolkit.documents.resolver import Resolver
-from toolkit.documents.tree import Node, Route
+from toolkit.documents.tree import Condition, Node, Route
 
 _ACTIONS = ("CASCADE", "SET NULL")
 _Value = TypeVar("_Value")
@@ -28,6 +28,16 @@ class Signal:
     routes: tuple[Route, ...]
     watched: tuple[Column, ...] | None
     """The columns whose change matters; None where a user's builder may read any."""
+
+    def conditions(self) -> list[Condition] | None:
+        """A row that fails all of these is in no document. None if any row may be."""
+        conditions = []
+        for *_, node in self.routes:
+            # A hidden row still links its descendants to the ancestors above it.
+            if node.where is None or node.hierarchy:
+                return None
+            conditions.append(node.where)
+        return conditions
 
     def is_set_off_by(self, change: "Change") -> bool:
         return change.columns is None or self.watched is None or not change.columns.isdisjoint(self.watched)
@@ -48,6 +58,7 @@ class Action:
     referring: tuple[Column, ...]
     change: Change
     copies_new_key: bool
+    is_self_reference: bool
 
 
 def identify(table: Table, values: Mapping[Column, _Value]) -> dict[str, _Value | dict[str, _Value]]:
@@ -92,6 +103,14 @@ class CapturePlan:
         """Those that can end in a change to some document."""
         return [action for action in self._all_actions(change) if self._reaches_a_signal(action.change)]
 
+    def entity_types_reached(self, table: Table) -> set[str]:
+        """By a delete from this table."""
+        return {
+            signal.entity_type
+            for change in self._set_off_by(Change(table))
+            for signal in self.signals(change)
+        }
+
     def columns_needed(self, change: Change) -> tuple[Column, ...]:
         """What must be known of a changed row to signal it and to follow its actions."""
         needed = [column for signal in self.signals(change) for column in signal.columns]
@@ -111,17 +130,22 @@ class CapturePlan:
                 removes = is_delete and rule == "CASCADE"
                 generated = (column for column in child.columns.values() if column.generated)
                 effect = Change(child, None if removes else frozenset([*referring, *generated]))
-                yield Action(referenced, referring, effect, rule == "CASCADE" and not is_delete)
+                yield Action(
+                    referenced, referring, effect, rule == "CASCADE" and not is_delete, child is change.table
+                )
 
     def _reaches_a_signal(self, start: Change) -> bool:
+        return any(map(self.signals, self._set_off_by(start)))
+
+    def _set_off_by(self, start: Change) -> Iterator[Change]:
+        """The change itself, and every one that foreign keys make of it."""
         seen, unvisited = {start}, [start]
         while unvisited:
-            if self.signals(change := unvisited.pop()):
-                return True
+            change = unvisited.pop()
+            yield change
             following = {action.change for action in self._all_actions(change)} - seen
             seen |= following
             unvisited += following
-        return False
 
 
 def _columns(table: Table, names: tuple[str, ...]) -> tuple[Column, ...]:

@@ -138,14 +138,13 @@ class Precapture:
 
 def _is_held(signal: Signal, change: Change) -> str:
     """SQL for whether a row passes some node's `where`. In doubt, it does."""
-    conditions = []
-    for *_, node in signal.routes:
-        if not node.where or node.hierarchy or not set(node.where.columns).isdisjoint(change.columns or ()):
-            return "TRUE"
-        if not node.where.is_same_in_any_session:
-            return "TRUE"
-        conditions.append(node.where.sql)
-    return f"({' OR '.join(conditions)}) IS TRUE"
+    conditions = signal.conditions()
+    if conditions is None or not all(
+        each.is_same_in_any_session and set(each.columns).isdisjoint(change.columns or ())
+        for each in conditions
+    ):
+        return "TRUE"
+    return f"({' OR '.join(each.sql for each in conditions)}) IS TRUE"
 
 
 def _edges(signal: Signal) -> Iterator[tuple[Table, Join]]:

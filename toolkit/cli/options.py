@@ -23,8 +23,8 @@ EntitiesOption = Annotated[
 WorkersOption = Annotated[int, typer.Option(min=1, max=64, help="Processes that build documents.")]
 
 
-def open_deployment(config: Path | None) -> "Deployment":
+def open_deployment(config: Path | None, *, waits_out_outages: bool = False) -> "Deployment":
     from toolkit.config import load_config
     from toolkit.deployment import Deployment
 
-    return Deployment(load_config(config))
+    return Deployment(load_config(config), waits_out_outages=waits_out_outages)

@@ -20,6 +20,10 @@ def password(server: ServerConfig, in_url: str | None) -> str:
 
 def verifying_context(server: ServerConfig) -> ssl.SSLContext:
     try:
-        return ssl.create_default_context(cafile=server.ca_file)
+        context = ssl.create_default_context(cafile=server.ca_file)
     except OSError as error:
         raise ConfigError(f"Cannot use the ca_file {server.ca_file}: {error.strerror}.") from None
+    # From Python 3.13 this refuses a CA with no key usage, which is what OpenSearch's own recipe makes.
+    # The chain and the host name are verified without it.
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    return context

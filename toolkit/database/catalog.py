@@ -17,7 +17,7 @@ from toolkit.errors import BrokenEntity, did_you_mean
 _TYPES = {
     Kind.INTEGER: "tinyint smallint mediumint int bigint year",
     Kind.TEXT: "char varchar tinytext text mediumtext longtext",
-    Kind.BINARY: "binary varbinary tinyblob blob mediumblob longblob vector geometry point linestring "
+    Kind.BINARY: "binary varbinary tinyblob blob mediumblob longblob geometry point linestring "
     "polygon multipoint multilinestring multipolygon geometrycollection geomcollection",
 }
 _KINDS = {kind.name.lower(): kind for kind in Kind} | {
@@ -36,6 +36,7 @@ _FOREIGN_KEY = re.compile(
 # On MariaDB a JSON column is a LONGTEXT with this check.
 _JSON_CHECK = re.compile(rf"CHECK \(json_valid\(({_NAME})\)\),?$", re.MULTILINE)
 _GENERATED = re.compile(rf"^ +({_NAME}) .*? GENERATED ALWAYS AS \((.*)\) VIRTUAL", re.MULTILINE)
+_PERIOD_END = re.compile(rf"^ +({_NAME}) .*? GENERATED ALWAYS AS ROW END", re.MULTILINE)
 _STRING = r"'(?:[^'\\]|\\.)*'"
 _QUOTED_NAME = r'`(?:[^`]|``)+`|"(?:[^"]|"")+"'
 # MariaDB allows these in a virtual column, and prints each under one spelling.
@@ -85,7 +86,8 @@ class Catalog:
             columns[column] = Column(
                 column, kind, declared, collation, null == "YES", generated, column in volatile
             )
-        indexes = read_indexes(self._connection, name, columns)
+        period = {_unquote(column) for column in _PERIOD_END.findall(definition)}
+        indexes = read_indexes(self._connection, name, columns.keys() - period)
         engine = re.search(r"^\) ENGINE=(\w+)", definition, re.MULTILINE)
         foreign_keys = tuple(_foreign_key(name, match) for match in _FOREIGN_KEY.finditer(definition))
         return Table(name, engine[1] if engine else "", columns, indexes, foreign_keys)
@@ -99,7 +101,7 @@ def read_indexes(connection: Queryable, table: str, columns: Container[str]) -> 
         "/*M! AND Ignored = 'NO' */ /*!80000 AND Visible = 'YES' */",
     )
     return tuple(
-        # MariaDB adds a hidden column to the keys of a system-versioned table.
+        # MariaDB adds the end of a row's period to the keys of a system-versioned table.
         Index(index, tuple(row[4] for row in rows if row[4] in columns or not row[4]), not int(repeats))
         for (repeats, index), rows in groupby(index_rows, key=lambda row: row[1:3])
     )

@@ -4,8 +4,9 @@ import hashlib
 from collections.abc import Collection
 from typing import NamedTuple
 
+from toolkit.database.failures import LOCK_WAIT_TIMEOUT, DatabaseOutage
 from toolkit.database.session import Session
-from toolkit.database.sql import literal, row_of
+from toolkit.database.sql import literal, quote, row_of
 
 
 class Identity(NamedTuple):
@@ -56,3 +57,15 @@ def creation_times_sql(names: Collection[str]) -> str:
     """A subquery that gives each table's TableStamp.created, as a JSON object."""
     created = "CAST(UNIX_TIMESTAMP(CREATE_TIME) AS CHAR)"
     return f"(SELECT JSON_OBJECTAGG(TABLE_NAME, {created}) FROM {_tables_named(names)})"
+
+
+def blocked_table(session: Session, names: Collection[str]) -> str | None:
+    """The first that a session with a `table_wait` cannot read. The server's own error does not name it."""
+    for name in names:
+        try:
+            session.rows(f"SELECT 1 FROM {quote(name)} LIMIT 0")
+        except DatabaseOutage as outage:
+            if outage.code != LOCK_WAIT_TIMEOUT:
+                raise
+            return name
+    return None

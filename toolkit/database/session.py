@@ -4,25 +4,28 @@ import math
 import re
 import socket
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self, cast
 from urllib.parse import unquote
 
 import pymysql
 from pymysql.constants import CLIENT
-from pymysql.cursors import SSCursor
+from pymysql.cursors import Cursor, SSCursor
 
 from toolkit.config import DatabaseConfig
 from toolkit.config.credentials import password, verifying_context
 from toolkit.config.urls import ServerUrl, malformed_url, parse_url
 from toolkit.database.failures import PACKET_TOO_LARGE, QueryError, translate
 from toolkit.database.sql import NO_LIMIT, Row, quote
+from toolkit.database.text import CODEC
 from toolkit.errors import ConfigError, ToolkitError
 
 if TYPE_CHECKING:
     import sqlalchemy
+
+SQL_MODE = "STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION"
 
 _SURELY_ACCEPTED_BYTES = 2**18
 _URL_FORM = "mysql://USER:PASSWORD@HOST/DATABASE"
@@ -33,7 +36,7 @@ _OLDEST = {"MariaDB": (10, 6), "MySQL": (8, 0, 29)}
 # Values and generated SQL must not depend on how the server happens to be configured.
 _SESSION_SETTINGS = f"""
     SET time_zone = '+00:00',
-        sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION',
+        sql_mode = '{SQL_MODE}',
         sql_select_limit = {NO_LIMIT},
         sql_safe_updates = 0,
         sql_big_selects = 1,
@@ -47,19 +50,27 @@ _SESSION_SETTINGS = f"""
 
 
 class Session:
-    """One connection, in autocommit and READ COMMITTED. It never reconnects: a lock would not survive it."""
+    """One connection, in autocommit and READ COMMITTED. It never reconnects by itself: a lock would be lost."""
 
-    def __init__(self, driver: "pymysql.Connection[Any]", address: str, route: str) -> None:
-        self._driver = driver
+    def __init__(self, dial: Callable[[], "pymysql.Connection[Any]"], address: str, route: str) -> None:
+        self._dial = dial
+        self._driver = dial()
         self._address = address
         self.route = route
         """The address, in a form that means the same server on every host."""
-        # The poller's keep-alive thread shares the lock's session.
+        # The poller's threads share the lock's session.
         self._turn = threading.RLock()
 
     @property
     def is_open(self) -> bool:
         return bool(self._driver.open)
+
+    def reopen(self) -> None:
+        """For a session that holds no lock and is in no transaction. It does nothing to an open one."""
+        if not self.is_open:
+            self._driver = self._dial()
+            for learned in ("connection", "server_version", "server_uuid_sql"):
+                vars(self).pop(learned, None)
 
     @cached_property
     def server_version(self) -> str:
@@ -105,6 +116,19 @@ class Session:
                 raise translate(cause, self._address) from None
             raise
 
+    @contextmanager
+    def _cursor(self) -> Iterator[Cursor]:
+        with self._turn, self.translated_errors():
+            cursor = self._driver.cursor()
+            try:
+                yield cursor
+            except pymysql.MySQLError:
+                raise
+            except BaseException:
+                # The rest of a result may be unread, and would be taken for the next statement's.
+                cast(Any, self._driver)._force_close()
+                raise
+
     def rows(self, sql: str, parameters: Any = None) -> Sequence[Row]:
         if (
             len(sql) > _SURELY_ACCEPTED_BYTES
@@ -112,7 +136,7 @@ class Session:
         ):
             # The server would hang up, which looks like an outage and would be retried for ever.
             raise QueryError(PACKET_TOO_LARGE, "the query is larger than max_allowed_packet")
-        with self._turn, self.translated_errors(), self._driver.cursor() as cursor:
+        with self._cursor() as cursor:
             cursor.execute(sql, parameters)
             return cast(Sequence[Row], cursor.fetchall())
 
@@ -123,18 +147,18 @@ class Session:
 
     def execute(self, sql: str, parameters: Any = None) -> int:
         """Returns how many rows matched."""
-        with self._turn, self.translated_errors(), self._driver.cursor() as cursor:
+        with self._cursor() as cursor:
             return int(cursor.execute(sql, parameters))
 
     def insert(self, sql: str, parameters: Any = None) -> int:
         """Returns the value that the statement gave to LAST_INSERT_ID."""
-        with self._turn, self.translated_errors(), self._driver.cursor() as cursor:
+        with self._cursor() as cursor:
             cursor.execute(sql, parameters)
             return int(cursor.lastrowid)
 
     def described_rows(self, sql: str) -> tuple[Sequence[Any], Sequence[Row]]:
         """The type of each result column, and the rows."""
-        with self._turn, self.translated_errors(), self._driver.cursor() as cursor:
+        with self._cursor() as cursor:
             cursor.execute(sql)
             return cursor.description, cursor.fetchall()
 
@@ -151,14 +175,16 @@ class Session:
 
     @contextmanager
     def transaction(self, start: str = "START TRANSACTION", end: str = "COMMIT") -> Iterator[None]:
-        self.execute(start)
-        try:
-            yield
-        except BaseException:
-            with suppress(ToolkitError):
-                self.execute("ROLLBACK")
-            raise
-        self.execute(end)
+        """Other threads' statements wait until it has ended."""
+        with self._turn:
+            self.execute(start)
+            try:
+                yield
+            except BaseException:
+                with suppress(ToolkitError):
+                    self.execute("ROLLBACK")
+                raise
+            self.execute(end)
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:
@@ -196,9 +222,21 @@ class Database:
         is_local = self._socket or _LOOPBACK.fullmatch(self._url.host or "localhost")
         self._route = f"{self.address} on {socket.gethostname()}" if is_local else self.address
 
-    def connect(self, timeout: float | None = None) -> Session:
-        """`timeout` bounds the wait for each reply, in place of the configured one."""
-        seconds = math.ceil(timeout or self._config.timeout)
+    def connect(self, timeout: float | None = None, *, table_wait: int | None = None) -> Session:
+        """`timeout` bounds the wait for each reply, in place of the configured one.
+
+        `table_wait` bounds, in seconds, the wait for a table that is locked or has an ALTER waiting.
+        """
+        dial = partial(self._dial, math.ceil(timeout or self._config.timeout), table_wait)
+        session = Session(dial, self.address, self._route)
+        try:
+            require_recent_server(session.server_version)
+        except ToolkitError:
+            session.close()
+            raise
+        return session
+
+    def _dial(self, seconds: int, table_wait: int | None) -> "pymysql.Connection[Any]":
         config, url = self._config, self._url
         try:
             driver = pymysql.connect(
@@ -214,20 +252,16 @@ class Database:
                 connect_timeout=min(seconds, 10),
                 read_timeout=seconds,
                 write_timeout=seconds,
-                init_command=_SESSION_SETTINGS,
+                init_command=_SESSION_SETTINGS
+                + (f", lock_wait_timeout = {table_wait}" if table_wait else ""),
                 autocommit=True,
                 client_flag=CLIENT.FOUND_ROWS,
             )
+            driver.query("SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED")
         except pymysql.MySQLError as error:
             raise translate(error, self.address) from None
-        session = Session(driver, self.address, self._route)
-        try:
-            require_recent_server(session.server_version)
-            session.execute("SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED")
-        except ToolkitError:
-            session.close()
-            raise
-        return session
+        driver.encoding = CODEC
+        return driver
 
 
 def require_recent_server(reported: str) -> None:

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Sequence
 from typing import Any, Protocol
 
+from toolkit.database.text import stored_bytes
+
 Row = tuple[Any, ...]
 
 NO_LIMIT = 2**64 - 1
@@ -26,7 +28,7 @@ def literal(value: int | str | None) -> str:
         return str(value)
     if value.isascii() and value.isprintable() and "\\" not in value:
         return "'" + value.replace("'", "''") + "'"
-    return f"_utf8mb4 X'{value.encode().hex()}'"
+    return f"_utf8mb4 X'{stored_bytes(value).hex()}'"
 
 
 def row_of(expressions: Iterable[str]) -> str:

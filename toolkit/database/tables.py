@@ -25,6 +25,7 @@ class Kind(Enum):
     SET = auto()
     JSON = auto()
     BINARY = auto()
+    VECTOR = auto()
     OTHER = auto()
 
 

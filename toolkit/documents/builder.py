@@ -8,6 +8,8 @@ from collections.abc import Collection, Sequence
 from itertools import repeat
 from typing import Any
 
+import msgspec
+
 from toolkit.database.sql import Queryable
 from toolkit.documents.ids import Id
 from toolkit.documents.items import Item, Parts, assemble
@@ -16,6 +18,7 @@ from toolkit.documents.packing import Columns
 from toolkit.documents.selection import Selection
 from toolkit.documents.tree import ANCESTORS, LINK, Join, Node
 from toolkit.documents.values import rule_for
+from toolkit.errors import ToolkitError
 
 _Ancestor = tuple[Key, Key, Item | None]
 """A row's own key, its parent's, and its item unless it fails `where`."""
@@ -61,10 +64,15 @@ class TreeBuilder:
         return lists
 
     def _fields(self, result: Columns) -> Parts:
-        return {
-            name: [None if value is None else finish(value) for value in values] if finish else values
-            for (name, finish), values in zip(self._finishers.items(), result, strict=False)
-        }
+        parts: Parts = {}
+        for (name, finish), values in zip(self._finishers.items(), result, strict=False):
+            try:
+                parts[name] = (
+                    [None if value is None else finish(value) for value in values] if finish else values
+                )
+            except (ValueError, msgspec.DecodeError, RecursionError) as error:
+                raise ToolkitError(f"{self._node.table.name}.{name} cannot be read: {error}") from None
+        return parts
 
     def _parts(self, connection: Queryable, result: Columns) -> Parts:
         parts = self._fields(result)

@@ -1,7 +1,9 @@
 """Check that a `where` depends on its own row alone, so that every change to its result leaves a signal."""
 
 import re
+import unicodedata
 from itertools import pairwise
+from typing import NamedTuple
 
 import sqlglot
 from sqlglot import exp
@@ -24,11 +26,20 @@ _BEFORE_A_BRACKET = re.compile(
 _OUTSIDE_THE_ROW = re.compile(
     r"select|table|(current|utc)_(date|time|timestamp|user|role)|localtime(stamp)?|sysdate|@+|\?|;"
 )
+_QUOTED_TEXT = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|`[^`]*`""")
 _QUOTED = (TokenType.STRING, TokenType.IDENTIFIER, TokenType.NATIONAL_STRING)
 
 
-def columns_named(where: str, table: str) -> list[str]:
+class Mention(NamedTuple):
+    start: int
+    end: int
+    name: str
+
+
+def column_mentions(where: str, table: str) -> list[Mention]:
+    """In the order of the text."""
     try:
+        _refuse_odd_characters(where)
         _refuse_untrackable(sqlglot.tokenize(where, read="mysql"))
         parsed = sqlglot.parse_one(where, read="mysql", into=exp.Condition)
     except sqlglot.errors.SqlglotError:
@@ -37,7 +48,22 @@ def columns_named(where: str, table: str) -> list[str]:
     for column in columns:
         if column.db or column.table not in ("", table):
             raise BrokenEntity(f"it may read only the columns of {table}, not {column.sql('mysql')}.")
-    return [column.name for column in columns]
+    return sorted(
+        {
+            Mention(column.parts[0].meta["start"], column.this.meta["end"] + 1, column.name)
+            for column in columns
+        }
+    )
+
+
+def _refuse_odd_characters(where: str) -> None:
+    """A no-break space or a curly quote comes with pasted text, and the server takes it for part of a name."""
+    for character in _QUOTED_TEXT.sub("", where):
+        if not character.isascii() and unicodedata.category(character)[0] not in "LMN":
+            name = unicodedata.name(character, "unnamed").lower()
+            raise BrokenEntity(
+                f"it holds the character {character!r} ({name}). Type it again in plain ASCII."
+            )
 
 
 def _refuse_untrackable(tokens: list[Token]) -> None:

@@ -2,36 +2,37 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from decimal import Decimal
+from functools import partial
 from typing import TYPE_CHECKING, Any, Protocol
-
-import msgspec
 
 from toolkit.config import Config
 from toolkit.database.catalog import Catalog
 from toolkit.database.failures import QueryError
 from toolkit.database.session import Session
 from toolkit.database.sql import all_of
+from toolkit.database.text import MARK
+from toolkit.documents.batching import MOST_FETCHED_BYTES, BatchSize
 from toolkit.documents.builder import TreeBuilder
 from toolkit.documents.column_types import read_types, type_queries
 from toolkit.documents.definition import Definition
+from toolkit.documents.encoding import encode_document, refuse_bad_bytes
 from toolkit.documents.ids import Id, parse_key
 from toolkit.documents.items import Item
 from toolkit.documents.lookup import look_up, selected_key
 from toolkit.documents.mapping import index_body
-from toolkit.documents.packing import select_packed, select_plain, sorts_alike
+from toolkit.documents.packing import BoundedReader, TooLarge, select_packed, select_plain, sorts_alike
 from toolkit.documents.planning import plan_tree
 from toolkit.documents.resolver import Resolver
-from toolkit.documents.values import Document, encode_json
+from toolkit.documents.values import Document
 from toolkit.errors import BrokenEntity, ConfigError, Outage, describe
+from toolkit.patience import patiently
 
 if TYPE_CHECKING:
     import sqlalchemy
 
-_FIRST_BATCH_IDS = 32
-_BATCH_BYTES = 4 * 2**20
+_MOST_SHRINKAGE = 2
 
-BuildMany = Callable[[Session, Sequence[Id]], Mapping[Id, Item]]
+BuildMany = Callable[[BoundedReader, Sequence[Id]], Mapping[Id, Item]]
 
 
 class Builder(Protocol):
@@ -48,6 +49,19 @@ class Built:
     failed: dict[Id, str] = field(default_factory=dict)
     stored_ids: dict[Id, Id] = field(default_factory=dict)
     """For a text id asked for in another spelling, the one that its document goes under."""
+    postponed: list[Id] = field(default_factory=list)
+    size: int = 0
+
+    @property
+    def has_begun(self) -> bool:
+        return bool(self.size or self.failed)
+
+    def fail(self, document_id: Id, error: BaseException) -> None:
+        self.failed[document_id] = f"cannot be built: {describe(error)}"
+
+    def without_postponed(self, ids: Sequence[Id]) -> list[Id]:
+        postponed = set(self.postponed)
+        return [each for each in ids if each not in postponed] if postponed else list(ids)
 
 
 class Entity:
@@ -66,7 +80,7 @@ class Entity:
         self.definition = definition
         self._config = config
         self._user_code = user_code
-        self._batch_limit = _FIRST_BATCH_IDS
+        self._batch = BatchSize(config.search.gc_deletes)
         self._types: list[object] = []
         self._plan(catalog)
 
@@ -109,7 +123,8 @@ class Entity:
                 f"{self.index!r}. Remove the builder's `index`: the config names it."
             )
 
-        def build_many(session: Session, ids: Sequence[Id]) -> Mapping[Id, Document]:
+        def build_many(reader: BoundedReader, ids: Sequence[Id]) -> Mapping[Id, Document]:
+            session = reader.session
             with session.translated_errors():
                 return {self.parse_id(key): value for key, value in build(session.connection, ids).items()}
 
@@ -129,6 +144,7 @@ class Entity:
         last: Id | None = None,
         *,
         after: Id | None = None,
+        outage_seconds: float = 0,
     ) -> Iterator[list[Id]]:
         """The ids that should have a document, in key order, a page at a time. Both bounds are included."""
         key = self.key
@@ -137,13 +153,13 @@ class Entity:
             lower = f"{key.sql} > {key.key_literal(after)}"
         upper = None if last is None else f"{key.sql} <= {key.key_literal(last)}"
         fetch = select_packed if sorts_alike(key) else select_plain
-        while ids := fetch(
-            session,
-            [selected_key(key)],
-            f"(SELECT {key.sql} FROM {self.root.table.sql} "
-            f"WHERE {all_of([lower, upper, self.root.where_sql])} ORDER BY {key.sql} LIMIT {size}) AS page",
-            f" ORDER BY {key.sql}",
-        )[0]:
+        while True:
+            rows = f"{self.root.table.sql} WHERE {all_of([lower, upper, self.root.where_sql])}"
+            page = f"(SELECT {key.sql} FROM {rows} ORDER BY {key.sql} LIMIT {size}) AS page"
+            read_page = partial(fetch, session, [selected_key(key)], page, f" ORDER BY {key.sql}")
+            (ids,) = patiently(session, outage_seconds, read_page)
+            if not ids:
+                return
             yield list(ids)
             lower = f"{key.sql} > {key.key_literal(ids[-1])}"
 
@@ -157,15 +173,34 @@ class Entity:
         return list(dict.fromkeys(row[0] for end in ends for row in end))
 
     def build(self, session: Session, ids: Collection[Id]) -> Built:
-        """Call inside a snapshot. A document that cannot be built fails alone."""
+        """Call inside a snapshot. A document that cannot be built fails alone.
+
+        Those that would make the batch too large or too slow are postponed, but at least one never is.
+        """
         self.follow_schema(session)
+        self._batch.start()
         built = Built(sources=dict.fromkeys(ids))
         self._build_into(built, session, list(filter(self.is_key, built.sources)), self.new_builder())
-        for failed_id in built.failed:
-            built.sources.pop(failed_id, None)
-        if sizes := [len(source) for source in built.sources.values() if source]:
-            self._batch_limit = max(_BATCH_BYTES * len(sizes) // sum(sizes), 1)
+        # Another spelling of a postponed id may have been built, and that settles both.
+        built.postponed = [
+            each for each in built.postponed if built.sources[each] is None and each not in built.failed
+        ]
+        for left_out in (*built.failed, *built.postponed):
+            built.sources.pop(left_out, None)
+        documents = len(built.sources) - list(built.sources.values()).count(None)
+        self._batch.learn(max(documents, 1), built.size)
         return built
+
+    def build_all(
+        self, session: Session, batches: Iterable[Sequence[Id]]
+    ) -> Iterator[tuple[list[Id], Built]]:
+        """Call inside a snapshot. Gives a part of the ids at a time, with their documents."""
+        for batch in batches:
+            while batch:
+                head, batch = self.split(batch)
+                built = self.build(session, head)
+                batch = [*built.postponed, *batch]
+                yield built.without_postponed(head), built
 
     def follow_schema(self, session: Session) -> None:
         """Call inside a snapshot. The tree is planned again if a column's type has changed."""
@@ -179,12 +214,9 @@ class Entity:
             self._plan(Catalog(session))
             self._types = types
 
-    def fitted(self, batches: Iterable[Sequence[Id]]) -> Iterator[Sequence[Id]]:
-        """The same batches, cut wherever documents the size of the latest ones would take much memory."""
-        for batch in batches:
-            while batch:
-                head, batch = batch[: self._batch_limit], batch[self._batch_limit :]
-                yield head
+    def split(self, ids: Sequence[Id]) -> tuple[Sequence[Id], Sequence[Id]]:
+        """As many as documents like the latest ones allow in one batch, and the rest."""
+        return ids[: self._batch.ids], ids[self._batch.ids :]
 
     def _plan(self, catalog: Catalog) -> None:
         try:
@@ -197,26 +229,48 @@ class Entity:
         self._type_queries = type_queries(self.root)
 
     def _build_into(self, built: Built, session: Session, ids: Sequence[Id], builder: BuildMany) -> None:
+        is_alone = len(ids) == 1
+        most_bytes = self._config.search.max_document_bytes
+        # A transform may make a small document of large rows.
+        reader = BoundedReader(session, most_bytes * _MOST_SHRINKAGE if is_alone else MOST_FETCHED_BYTES)
         try:
             present = self._stored_ids(built, session, ids)
-            documents = builder(session, present) if present else {}
+            documents = builder(reader, present) if present else {}
         except Outage:
             raise
         except Exception as error:
             if isinstance(error, QueryError) and error.is_about_schema:
                 raise BrokenEntity(f"entity.{self.name}: {error.server_message}.") from None
-            if len(ids) == 1:
-                built.failed[built.stored_ids.get(ids[0], ids[0])] = f"cannot be built: {describe(error)}"
-                return
-            for half in (ids[: len(ids) // 2], ids[len(ids) // 2 :]):
-                self._build_into(built, session, half, builder)
+            if isinstance(error, TooLarge) and not is_alone:
+                self._batch.shrink(len(ids), error.size)
+                head, rest = self.split(ids)
+                built.postponed += rest
+                self._build_into(built, session, head, builder)
+            elif is_alone:
+                built.fail(built.stored_ids.get(ids[0], ids[0]), error)
+            else:
+                for half in (ids[: len(ids) // 2], ids[len(ids) // 2 :]):
+                    self._build_into(built, session, half, builder)
             return
-        for document_id in present:
-            if (document := documents.get(document_id)) is not None:
-                try:
-                    built.sources[document_id] = self._encode(document)
-                except (Exception, SystemExit) as error:
-                    built.failed[document_id] = f"cannot be built: {describe(error)}"
+        self._encode_into(built, ids, documents)
+
+    def _encode_into(self, built: Built, ids: Sequence[Id], documents: Mapping[Id, Item]) -> None:
+        transform, most_bytes = self._user_code.get("transform"), self._config.search.max_document_bytes
+        for place, asked in enumerate(ids):
+            if built.has_begun and self._batch.is_full(built.size):
+                built.postponed += ids[place:]
+                return
+            document_id = built.stored_ids.get(asked, asked)
+            document = documents.get(document_id)
+            if built.sources.setdefault(document_id) is not None or document is None:
+                continue
+            try:
+                if isinstance(document_id, str) and MARK in document_id:
+                    refuse_bad_bytes(f"its key {self.key.name}", document_id)
+                source = built.sources[document_id] = encode_document(document, transform, most_bytes)
+                built.size += len(source)
+            except (Exception, SystemExit) as error:
+                built.fail(document_id, error)
 
     def _stored_ids(self, built: Built, session: Session, ids: Sequence[Id]) -> Sequence[Id]:
         """Text ids as the table spells them. A user's builder gets only rows that exist and pass `where`."""
@@ -224,20 +278,7 @@ class Entity:
             return ids
         spellings = self.spellings(session, ids)
         built.stored_ids.update((given, stored) for given, stored in spellings.items() if given != stored)
-        for stored in spellings.values():
-            built.sources.setdefault(stored)
         present = list(dict.fromkeys(spellings.values()))
         if self.has_own_builder and self.root.where:
             present = list(self.spellings(session, present, self.root.where_sql))
         return present
-
-    def _encode(self, document: Item) -> bytes:
-        if transform := self._user_code.get("transform"):
-            # A deep copy: the transform may change in place a part that other documents share.
-            document = transform(msgspec.to_builtins(document, builtin_types=(Decimal,)))
-        if not isinstance(document, (dict, msgspec.Struct)):
-            raise TypeError(f"a document must be a dict, not {type(document).__name__}")
-        source = encode_json(document)
-        if len(source) > (limit := self._config.search.max_document_bytes):
-            raise ConfigError(f"it is {len(source):,} bytes, over search.max_document_bytes ({limit:,})")
-        return source

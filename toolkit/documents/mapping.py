@@ -40,7 +40,7 @@ def _overlay(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
         elif isinstance(value, dict) and isinstance(below, dict) and not _retypes(below, value):
             merged[key] = _overlay(_without_silencers(below, value), value)
         else:
-            merged[key] = value
+            merged[key] = _overlay({}, value) if isinstance(value, dict) else value
     return merged
 
 
@@ -65,7 +65,7 @@ def _retypes(field: dict[str, Any], over: dict[str, Any]) -> bool:
 def _read_body(path: Path) -> dict[str, Any]:
     text = read_user_file(path)
     try:
-        body = json.loads(text)
+        body = json.loads(text, parse_constant=_NotJson)
     except (json.JSONDecodeError, RecursionError) as error:
         raise syntax_error(path, "JSON", text, error) from None
     if not isinstance(body, dict) or not all(isinstance(part, dict) for part in body.values()):
@@ -73,4 +73,26 @@ def _read_body(path: Path) -> dict[str, Any]:
     for key in body.keys() - _BODY_KEYS:
         hint = 'Put it inside "mappings".' if key == "properties" else did_you_mean(key, _BODY_KEYS)
         raise ConfigError(f"{path} has an unknown key {key!r}. {hint}")
+    _refuse_odd_values(path, body, "")
     return body
+
+
+class _NotJson(str):
+    """NaN or Infinity, which Python's parser accepts."""
+
+
+def _refuse_odd_values(path: Path, part: Any, place: str) -> None:
+    """A null in an object removes that key. Anywhere else the engine has no use for it."""
+    if isinstance(part, _NotJson):
+        raise ConfigError(f"{path}: {place} is {part}, which is not JSON. Write a number.")
+    if isinstance(part, list):
+        for number, item in enumerate(part):
+            if item is None:
+                raise ConfigError(f"{path}: {place}[{number}] is null. Remove it.")
+            _refuse_odd_values(path, item, f"{place}[{number}]")
+    elif isinstance(part, dict):
+        for key, value in part.items():
+            inner = f"{place}.{key}" if place else key
+            if value is None and key == "type":
+                raise ConfigError(f"{path}: {inner} is null. Name a type, or set the whole field to null.")
+            _refuse_odd_values(path, value, inner)

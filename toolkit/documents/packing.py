@@ -9,14 +9,17 @@ import secrets
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from toolkit.database.sql import Queryable
+from toolkit.database.session import Session
+from toolkit.database.sql import Queryable, Row
 from toolkit.database.tables import Column, Kind
+from toolkit.errors import ToolkitError
 
 _SEPARATOR = "\x1f"
 # Random, so that no stored text equals them.
 _NULL, _END = ("\x1e" + secrets.token_urlsafe(8) for _ in range(2))
 _SORTED_ALIKE = (Kind.INTEGER, Kind.DECIMAL, Kind.DATE, Kind.DATETIME)
 _SHORT_TEXT = 64
+_BYTES_A_VALUE = 8
 
 Columns = Sequence[Sequence[Any]]
 """A result as one sequence of values for each thing selected."""
@@ -30,6 +33,22 @@ class Selected(NamedTuple):
     nullable: bool = True
 
 
+class TooLarge(ToolkitError):
+    def __init__(self, size: int) -> None:
+        super().__init__(f"it reads {size:,} bytes from one table, far over search.max_document_bytes")
+        self.size = size
+
+
+class BoundedReader(NamedTuple):
+    """A connection on which no selection fetches more than `most_bytes`. It raises TooLarge instead."""
+
+    session: Session
+    most_bytes: int
+
+    def rows(self, sql: str) -> Sequence[Row]:
+        return self.session.rows(sql)
+
+
 def sorts_alike(column: Column) -> bool:
     """Whether both ways of selecting order by it in the same way. ORDER BY sees only the start of long text."""
     length = re.fullmatch(r"(?:var)?char\((\d+)\)", column.declared_type)
@@ -37,12 +56,21 @@ def sorts_alike(column: Column) -> bool:
 
 
 def select_plain(connection: Queryable, select: Sequence[Selected], source: str, ordering: str) -> Columns:
+    if isinstance(connection, BoundedReader):
+        lengths = (f"IFNULL(LENGTH({each.sql}), 0)" for each in select if not each.is_number)
+        row_size = " + ".join([str(_BYTES_A_VALUE * len(select)), *lengths])
+        ((size,),) = connection.rows(f"SELECT IFNULL(SUM({row_size}), 0) FROM {source}")
+        if size > connection.most_bytes:
+            raise TooLarge(int(size))
     rows = connection.rows(f"SELECT {', '.join(each.sql for each in select)} FROM {source}{ordering}")
     return list(zip(*rows, strict=True)) or [()] * len(select)
 
 
 def select_packed(connection: Queryable, select: Sequence[Selected], source: str, ordering: str) -> Columns:
-    """The same as select_plain, which takes over if a value holds the separator or the result was cut."""
+    """The same as select_plain, which takes over if a value holds the separator or the result was cut.
+
+    The server cuts it at the session's group_concat_max_len, which therefore bounds what this fetches.
+    """
     parts = ", ".join(map(_part, select))
     # With the marker at each row's end, stray separators cannot make up for a cut or a dropped value.
     row = f"CONCAT_WS('{_SEPARATOR}', {parts}, '{_END}')"

@@ -14,7 +14,7 @@ from toolkit.errors import BrokenEntity, did_you_mean
 
 _KEY_KINDS = (Kind.INTEGER, Kind.TEXT, Kind.OTHER)
 # Their text form is inexact or depends on the session, so they cannot travel through the outbox.
-_UNJOINABLE_KINDS = (Kind.FLOAT, Kind.DOUBLE, Kind.TIMESTAMP, Kind.JSON, Kind.SET)
+_UNJOINABLE_KINDS = (Kind.FLOAT, Kind.DOUBLE, Kind.TIMESTAMP, Kind.JSON, Kind.SET, Kind.VECTOR)
 ENGINE_FIELDS = {"_id", "_index", "_source", "_routing", "_version", "_seq_no", "_ignored", "_field_names"}
 
 
@@ -112,10 +112,15 @@ def _column(table: Table, name: str) -> Column:
 
 def _condition(table: Table, where: str) -> Condition:
     # sqlglot is slow to import, and many configs have no `where`.
-    from toolkit.documents.conditions import columns_named
+    from toolkit.documents.conditions import column_mentions
 
-    columns = (_column(table, name) for name in table.spell(tuple(columns_named(where, table.name))))
-    return Condition(f"({where})", tuple(dict.fromkeys(columns)))
+    parts: list[str | Column] = ["("]
+    position = 0
+    for mention in column_mentions(where, table.name):
+        (name,) = table.spell((mention.name,))
+        parts += [where[position : mention.start], _column(table, name)]
+        position = mention.end
+    return Condition(f"({where})", (*parts, f"{where[position:]})"))
 
 
 def _orderings(table: Table, written: str | tuple[str, ...]) -> tuple[Ordering, ...]:

@@ -1,5 +1,6 @@
 """The one place that knows which entity types exist and how each is built."""
 
+import threading
 from collections.abc import Sequence
 
 from msgspec.structs import replace
@@ -22,6 +23,8 @@ class Registry:
         self.config = config
         self.sources = Sources(config.base_dir)
         self._runs_user_code = runs_user_code
+        # The poller's threads share a registry, though never an entity.
+        self._loading = threading.RLock()
         self._entities: dict[str, Entity] = {}
         self._plugins: dict[str, dict[str, Plugin]] = {}
 
@@ -32,7 +35,8 @@ class Registry:
 
     def definition(self, name: str) -> Definition:
         """It needs no database."""
-        return define(self._declared(name), self._plugins_of(name))
+        with self._loading:
+            return define(self._declared(name), self._plugins_of(name))
 
     def entity(self, name: str, connection: Queryable) -> Entity:
         return self.entities(connection, [name])[0]
@@ -40,10 +44,7 @@ class Registry:
     def entities(self, connection: Queryable, names: Sequence[str] | None = None) -> list[Entity]:
         catalog = Catalog(connection)
         wanted = list(self.config.entity) if names is None else names
-        for name in wanted:
-            if name not in self._entities:
-                self._entities[name] = self._plan(name, catalog)
-        return [self._entities[name] for name in wanted]
+        return [self._entities.get(name) or self._plan(name, catalog) for name in wanted]
 
     def forget_tables(self, name: str) -> None:
         """Read this entity's tables again on its next use."""
@@ -56,13 +57,17 @@ class Registry:
             del entities[name]
         else:
             entities[name] = declared
-        self.config = replace(self.config, entity=entities)
-        self._entities.pop(name, None)
-        self._plugins.pop(name, None)
+        with self._loading:
+            self.config = replace(self.config, entity=entities)
+            self._entities.pop(name, None)
+            self._plugins.pop(name, None)
 
     def _declared(self, name: str) -> EntityConfig:
         if name not in self.config.entity:
-            raise BrokenEntity(f"The config has no entity {name!r}. {did_you_mean(name, self.config.entity)}")
+            raise BrokenEntity(
+                f"The config has no entity {name!r}. {did_you_mean(name, self.config.entity)} "
+                "If its rows are of no use, `toolkit deadletters --discard --entity NAME` drops them."
+            )
         return self.config.entity[name]
 
     def _plugins_of(self, name: str) -> dict[str, Plugin]:
@@ -76,11 +81,17 @@ class Registry:
         return self._plugins[name]
 
     def _plan(self, name: str, catalog: Catalog) -> Entity:
-        plugins = self._plugins_of(name)
-        try:
-            calls = {role: plugin.call for role, plugin in plugins.items() if self._runs_user_code}
-        except BrokenEntity:
-            # A module that it imports may yet appear, and must then be part of its definition.
-            del self._plugins[name]
-            raise
-        return Entity(name, self.config, catalog, self.definition(name), calls)
+        with self._loading:
+            config, plugins, definition = self.config, self._plugins_of(name), self.definition(name)
+            try:
+                calls = {role: plugin.call for role, plugin in plugins.items() if self._runs_user_code}
+            except BrokenEntity:
+                # A module that it imports may yet appear, and must then be part of its definition.
+                del self._plugins[name]
+                raise
+        # This reads the database, and so may wait. Other entities must not.
+        entity = Entity(name, config, catalog, definition, calls)
+        with self._loading:
+            if self.config.entity.get(name) is entity.declared:
+                self._entities[name] = entity
+        return entity

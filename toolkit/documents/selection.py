@@ -43,7 +43,7 @@ class Selection:
     def add_rank(self) -> Reader:
         """Each row's place in the node's own `order_by`. Rows that tie share one."""
         declared = ", ".join(map(_sql, self._node.order_by))
-        return itemgetter(self._add(Selected(f"DENSE_RANK() OVER (ORDER BY {declared})")))
+        return itemgetter(self._add(Selected(f"DENSE_RANK() OVER (ORDER BY {declared})", True, False)))
 
     def add_passes(self) -> Reader:
         """Whether each row passes the node's `where`."""

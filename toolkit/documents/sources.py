@@ -53,7 +53,7 @@ class Sources:
     def have_changed(self) -> bool:
         """Whether a file that has been read is now different, or gone."""
         try:
-            touched = (path for path, stamp in self._stamps.items() if _stamp(path) != stamp)
+            touched = (path for path, stamp in self._stamps.copy().items() if _stamp(path) != stamp)
             return any(path.read_bytes() != self._texts[path] for path in touched)
         except OSError:
             return True
@@ -70,7 +70,9 @@ class Sources:
 
     def _read(self, name: str, path: Path) -> Source:
         if path not in self._texts:
-            self._stamps[path], self._texts[path] = _stamp(path), path.read_bytes()
+            stamp = _stamp(path)
+            self._texts[path] = path.read_bytes()
+            self._stamps[path] = stamp
         return Source(name, path, self._texts[path])
 
     def _source_path(self, name: str) -> Path | None:

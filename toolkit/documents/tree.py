@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from toolkit.database.tables import Column, Kind, Table
@@ -11,6 +11,8 @@ from toolkit.database.tables import Column, Kind, Table
 ANCESTORS = "ancestors"
 LINK = "link"
 
+# The servers store a trigger's text in utf8mb3. Division and date_format follow settings of the session.
+_UNFIT_FOR_A_TRIGGER = re.compile("[\U00010000-\U0010ffff/]|date_format", re.IGNORECASE)
 _DEPENDS_ON_MODE = re.compile(r'["\\]|\|\|')
 
 
@@ -25,13 +27,25 @@ class Join:
 @dataclass(frozen=True)
 class Condition:
     sql: str
-    columns: tuple[Column, ...]
+    parts: tuple[str | Column, ...]
+    """The same text, with each mention of a column taken out."""
+
+    @property
+    def columns(self) -> tuple[Column, ...]:
+        return tuple(dict.fromkeys(part for part in self.parts if isinstance(part, Column)))
+
+    @property
+    def fits_a_trigger(self) -> bool:
+        """A trigger keeps its creator's sql_mode and character set, but takes the writer's time zone and locale."""
+        depends_on_zone = any(column.kind is Kind.TIMESTAMP or column.generated for column in self.columns)
+        return not depends_on_zone and not _UNFIT_FOR_A_TRIGGER.search(self.sql)
 
     @property
     def is_same_in_any_session(self) -> bool:
-        """False if a writer's time zone, sql_mode or character set could change its result."""
-        depends_on_zone = any(column.kind is Kind.TIMESTAMP or column.generated for column in self.columns)
-        return not depends_on_zone and self.sql.isascii() and not _DEPENDS_ON_MODE.search(self.sql)
+        return self.fits_a_trigger and self.sql.isascii() and not _DEPENDS_ON_MODE.search(self.sql)
+
+    def on_row(self, values: Mapping[Column, str]) -> str:
+        return "".join(values[part] if isinstance(part, Column) else part for part in self.parts)
 
 
 @dataclass(frozen=True)

@@ -36,7 +36,7 @@ def _iso_8601_utc(stored: str) -> str | None:
     return local and local + "Z"
 
 
-def _shortest_float(text: str) -> float:
+def _shortest_float(text: str | float) -> float:
     """The fewest digits that still name this FLOAT. The server's own six can name a different one."""
     widened = float(text)
     stored = struct.pack("f", widened)
@@ -45,6 +45,10 @@ def _shortest_float(text: str) -> float:
         (short for short in candidates if abs(short) < 3.4028235e38 and struct.pack("f", short) == stored),
         widened,
     )
+
+
+def _floats(packed_hex: str) -> list[float]:
+    return [_shortest_float(number) for (number,) in struct.iter_unpack("<f", bytes.fromhex(packed_hex))]
 
 
 # A server that allows invalid dates can hold 30 February. It stays in the source, unsearchable.
@@ -65,6 +69,7 @@ _RULES = {
     Kind.SET: ValueRule(_KEYWORD, finish=lambda members: members.split(",") if members else []),
     Kind.JSON: ValueRule({"type": "object", "enabled": False}, "{}", decode_json),
     Kind.BINARY: ValueRule({"type": "binary"}, "{}", lambda raw: base64.b64encode(raw).decode()),
+    Kind.VECTOR: ValueRule({"type": "float"}, "HEX({})", _floats),
     Kind.OTHER: ValueRule(_KEYWORD),
 }
 

@@ -8,8 +8,10 @@ from typing import Any
 from toolkit.database.session import Session
 from toolkit.deployment import Deployment
 from toolkit.errors import ConfigError, did_you_mean
-from toolkit.outbox.deadletters import DeadLetter, parked_entity_types
+from toolkit.outbox.deadletters import DeadLetter, discard_waiting, unfinished_entity_types
 from toolkit.outbox.display import row_as_json
+from toolkit.outbox.heartbeat import read_heartbeat
+from toolkit.outbox.lock import is_taken, poller_lock_name
 
 _EXAMPLES = 5
 # Rows with many failed ids have each reason cut short, and should still join their like.
@@ -41,13 +43,25 @@ class Listing:
 def entity_filter(deployment: Deployment, session: Session, asked: Sequence[str]) -> Sequence[str]:
     """Rows outlive their entity type, so the outbox may know a name that the config does not."""
     canonical = deployment.registry.canonical_name
-    known = [*deployment.config.entity, *(parked_entity_types(session) if asked else [])]
+    known = [*deployment.config.entity, *(unfinished_entity_types(session) if asked else [])]
     for name in asked:
         if canonical(name) not in map(canonical, known):
             raise ConfigError(
-                f"No entity and no dead letter has the type {name!r}. {did_you_mean(name, known)}"
+                f"No entity and no outbox row has the type {name!r}. {did_you_mean(name, known)}"
             )
     return asked
+
+
+def discard_unknown_types(
+    deployment: Deployment, session: Session, asked: Sequence[str], row_ids: Sequence[int]
+) -> int:
+    """The waiting rows of each named type that neither this config nor the running poller's has."""
+    heartbeat = read_heartbeat(session)
+    is_polled = heartbeat and is_taken(session, poller_lock_name(session, deployment.config.poller))
+    known = [*deployment.config.entity, *(heartbeat[1].definitions if heartbeat and is_polled else ())]
+    folded = {name.lower() for name in known}
+    unknown = [name for name in asked if name.rstrip(" ").lower() not in folded]
+    return sum(discard_waiting(session, name, row_ids) for name in unknown)
 
 
 def list_dead_letters(letters: Iterable[DeadLetter], limit: int) -> Listing:

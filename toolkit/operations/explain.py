@@ -36,6 +36,8 @@ class Explanation:
     coverage: Coverage | None = None
     built: Any = None
     why_not_built: str | None = None
+    cannot_be_built: bool = False
+    """As opposed to rightly having no document."""
     indexed: Any = None
     version: int | None = None
     differences: list[dict[str, Any]] = field(default_factory=list)
@@ -69,6 +71,7 @@ def _look(client: SearchClient, session: Session, entity: Entity, index: str, su
         built = entity.build(session, [subject])
         if not (source := built.sources.get(subject)):
             story.why_not_built = built.failed.get(subject) or _absence(session, entity, subject)
+        story.cannot_be_built = subject in built.failed
         story.outbox = _history(session, entity, subject)
     story.built, story.indexed = _shown(source), _shown(stored.source)
     if found := difference(built, subject, stored.source):

@@ -10,6 +10,7 @@ from toolkit.deployment import Deployment
 from toolkit.documents.entity import Entity
 from toolkit.documents.ids import Id
 from toolkit.operations.workers import run_job
+from toolkit.patience import patiently
 from toolkit.sync import BATCH_IDS, Outcome, Syncer
 
 FAILURES_KEPT = 1000
@@ -51,9 +52,12 @@ def fill(
 ) -> FillReport:
     report, started = FillReport(), time.monotonic()
     job = partial(sync_batches, only_index=only_index)
-    for outcome in run_job(job, deployment, session, entity, entity.scan_ids(session, BATCH_IDS), workers):
+    batches = entity.scan_ids(session, BATCH_IDS, outage_seconds=deployment.outage_seconds)
+    for outcome in run_job(job, deployment, session, entity, batches, workers):
         report.add(outcome)
         advance(len(outcome.done) + len(outcome.failed))
-    deployment.indexes.refresh(only_index or entity.index)
+    patiently(
+        session, deployment.outage_seconds, partial(deployment.indexes.refresh, only_index or entity.index)
+    )
     report.seconds = round(time.monotonic() - started, 3)
     return report

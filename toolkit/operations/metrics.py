@@ -5,7 +5,9 @@ import socket
 import threading
 import time
 from collections.abc import Iterator
+from concurrent.futures import wait
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -13,6 +15,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, ProcessCol
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from toolkit.background import in_background
 from toolkit.database.session import Session
 from toolkit.deployment import Deployment
 from toolkit.errors import ToolkitError
@@ -24,6 +27,14 @@ from toolkit.poller.loop import Poller
 log = logging.getLogger(__name__)
 
 STALLED_AFTER = 60
+
+_LONGEST_SCRAPE = 2.5
+
+
+@dataclass
+class _Found:
+    backlogs: dict[str, Backlog] = field(default_factory=dict)
+    standings: list[Metric] = field(default_factory=list)
 
 
 class PollerMetrics(Collector):
@@ -66,14 +77,10 @@ class PollerMetrics(Collector):
         return time.monotonic() - self._poller.active_at
 
     def _outbox_metrics(self) -> Iterator[Metric]:
-        if self._deployment.config.entity != self._held.config.entity:
-            self._deployment = impatient(self._held.config)
-        backlogs: dict[str, Backlog] = {}
-        standings: list[Metric] = []
-        with suppress(ToolkitError), self._deployment.connect() as session:
-            unfinished = read_backlogs(session, self._deployment.registry.canonical_name)
-            backlogs = {name: Backlog() for name in self._deployment.config.entity} | unfinished
-            standings = self._standing_metrics(session)
+        found = _Found()
+        # Whatever a silent server has not given by then is left out, so that the scrape itself never times out.
+        wait([in_background(self._read_servers, found)], timeout=_LONGEST_SCRAPE)
+        backlogs, standings = found.backlogs, found.standings
         yield GaugeMetricFamily(
             "toolkit_outbox_up", "1 if the outbox could be read just now.", bool(backlogs)
         )
@@ -84,6 +91,14 @@ class PollerMetrics(Collector):
             for state in ("pending", "processing", "retrying", "dead_letters"):
                 rows.add_metric([name, state], getattr(backlog, state))
         yield from (rows, lag, *standings)
+
+    def _read_servers(self, found: _Found) -> None:
+        if self._deployment.config.entity != self._held.config.entity:
+            self._deployment = impatient(self._held.config)
+        with self._deployment.connect() as session:
+            unfinished = read_backlogs(session, self._deployment.registry.canonical_name)
+            found.backlogs = {name: Backlog() for name in self._deployment.config.entity} | unfinished
+            found.standings = self._standing_metrics(session)
 
     def _standing_metrics(self, session: Session) -> list[Metric]:
         deployment = self._deployment

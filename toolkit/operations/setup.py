@@ -18,7 +18,7 @@ from toolkit.capture.plan import CapturePlan
 from toolkit.database.catalog import Catalog
 from toolkit.database.ddl import without_stalling_writers
 from toolkit.database.failures import PRIVILEGE_CODES, QueryError
-from toolkit.database.session import Session
+from toolkit.database.session import SQL_MODE, Session
 from toolkit.deployment import Deployment
 from toolkit.errors import ConfigError, ToolkitError
 from toolkit.operations.setup_indexes import IndexSetup
@@ -75,7 +75,9 @@ class Setup:
         if not self._installs_triggers:
             return tables
         state = trigger_state(self._session, self._plan)
-        steps = [step.sql for step in state.steps(state.wanted)]
+        # A trigger keeps the sql_mode under which it was created, and must read a `where` as the poller does.
+        steps = [f"SET sql_mode = '{SQL_MODE}'"]
+        steps += [step.sql for step in state.steps(state.wanted)]
         return [*tables, *steps, record_sql(state.wanted), *doubts_for(state.wanted)]
 
     def script(self) -> str:

@@ -19,6 +19,7 @@ from toolkit.search.drift import fields_by_path, unmapped_fields
 from toolkit.search.indexes import IndexState
 
 _DOCUMENTS_FROM_EACH_END = 100
+_MOST_BYTES = 16 * 2**20
 _LEFT_BEHIND_AFTER_MS = 3_600_000
 _NAMED_FIELD = re.compile(r"(?:field|mapping for|mapper|introduction of) \[([^\]]+)\]")
 _WAYS = {
@@ -72,10 +73,10 @@ def _sample(session: Session, entity: Entity) -> dict[Id, bytes]:
     sources: dict[Id, bytes] = {}
     with session.snapshot():
         ids = entity.outermost_ids(session, _DOCUMENTS_FROM_EACH_END)
-        for batch in entity.fitted([ids]):
-            sources |= {
-                each: source for each, source in entity.build(session, batch).sources.items() if source
-            }
+        for _, built in entity.build_all(session, [ids]):
+            sources |= {each: source for each, source in built.sources.items() if source}
+            if sum(map(len, sources.values())) > _MOST_BYTES:
+                break
     return sources
 
 

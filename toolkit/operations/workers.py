@@ -57,7 +57,7 @@ def run_job(
 
 def _start_worker(config: Config) -> None:
     global _deployment
-    _deployment = Deployment(config)
+    _deployment = Deployment(config, waits_out_outages=True)
     relax_garbage_collection()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, daemon=True).start()

@@ -67,7 +67,7 @@ class _Budget:
         taken: list[OutboxRow] = []
         while len(taken) < count and self.ids > 0 and (row := next(self.rows, None)):
             taken.append(row)
-            self.ids -= row.entity_ids.count(",") + 1
+            self.ids -= row.weight
         return taken
 
 
@@ -130,7 +130,7 @@ class Claimer:
             yield from page
             if len(page) < size:
                 return
-            has_long_rows = page[-1].entity_ids.count(",") > _FIRST_PAGE
+            has_long_rows = page[-1].weight > _FIRST_PAGE
             after, size = page[-1].id, size if has_long_rows else min(size * 7, self._batch)
 
     def _due(self, lane: Lane) -> Iterator[OutboxRow]:
@@ -163,4 +163,15 @@ def is_edit_waiting(session: Session, entity_types: Iterable[str]) -> bool:
             f"AND entity_type IN {row_of(map(literal, entity_types))} AND event_type = '{DIRECT}' "
             "AND retry_after IS NULL LIMIT 1"
         )
+    )
+
+
+def waiting_lazy_rows(
+    session: Session, entity_type: str, event_type: str
+) -> Iterator[tuple[int, str | None]]:
+    """The id and metadata of each that has not been tried. The session is busy until the last is read."""
+    lane = Lane(entity_type, event_type, 0)
+    yield from session.stream(
+        f"SELECT id, metadata FROM {outbox_by_lane(has_lane_index(session))} "
+        f"WHERE {lane.condition} AND retry_after IS NULL AND LENGTH(entity_ids) = 2 AND error IS NULL"
     )

@@ -6,6 +6,8 @@ from typing import NamedTuple
 from toolkit.database.session import Session
 from toolkit.database.sql import all_of, literal, row_of
 from toolkit.documents.ids import chunked
+from toolkit.outbox.claim import lanes_of, outbox_by_lane
+from toolkit.outbox.migrations import has_lane_index
 from toolkit.outbox.notes import NoteCodec
 from toolkit.outbox.rows import ROW_COLUMNS, OutboxRow
 from toolkit.outbox.settle import change_rows, delete_rows
@@ -46,11 +48,27 @@ def dead_letter_pages(
         ]
 
 
-def parked_entity_types(session: Session) -> list[str]:
-    return [
-        row[0]
-        for row in session.rows("SELECT DISTINCT entity_type FROM reindex_outbox WHERE status = 'failed'")
-    ]
+def unfinished_entity_types(session: Session) -> list[str]:
+    outbox = outbox_by_lane(has_lane_index(session))
+    statuses = ("failed", "pending", "processing")
+    return list(
+        dict.fromkeys(lane.entity_type for status in statuses for lane in lanes_of(session, outbox, status))
+    )
+
+
+def discard_waiting(session: Session, entity_type: str, row_ids: Sequence[int]) -> int:
+    """For a type that no config has, whose rows would wait for ever. With no ids, all of them."""
+    wanted = all_of(
+        [
+            f"status IN ('pending', 'processing') AND entity_type = {literal(entity_type)}",
+            f"id IN {row_of(map(literal, row_ids))}" if row_ids else None,
+        ]
+    )
+    discarded = 0
+    # A poller moves them between the two statuses meanwhile, so this goes on until none is left.
+    while ids := [row[0] for row in session.rows(f"SELECT id FROM reindex_outbox WHERE {wanted} LIMIT 5000")]:
+        discarded += delete_rows(session, ids, "processing") + delete_rows(session, ids, "pending")
+    return discarded
 
 
 def requeue(session: Session, row_ids: Sequence[int]) -> int:

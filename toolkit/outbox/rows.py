@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 DIRECT = "direct_change"
 CASCADE = "cascade_"
+MISSED = "capture_missed"
+"""A trigger could not signal a write."""
 IDS_PER_ROW = 500
 MAX_IDS_PER_ROW = 100_000
 INSERT_INTO = "INSERT INTO reindex_outbox (entity_type, event_type, entity_ids, metadata)"
@@ -41,6 +43,11 @@ class OutboxRow(NamedTuple):
         return self.event_type, self.entity_ids, self.metadata
 
     @property
+    def weight(self) -> int:
+        """About how many ids, or rows of another table, it names."""
+        return self.entity_ids.count(",") + (self.metadata or "").count("},") + 1
+
+    @property
     def is_lazy(self) -> bool:
         return self.event_type.startswith(CASCADE) and not self.entity_ids.strip("[] \t\r\n")
 
@@ -52,7 +59,7 @@ class Cascade(NamedTuple):
     """A lazy row: the documents that hold `changed` are still to be found."""
 
     table: str
-    changed: ChangedRow
+    changed: tuple[ChangedRow, ...]
     is_bare_delete: bool
     """A delete that does not claim to have captured its links."""
 
@@ -77,9 +84,12 @@ def interpret(row: OutboxRow, entity: "Entity") -> list[Id] | Cascade:
     table = str(metadata.get("table") or row.event_type.removeprefix(CASCADE))
     if entity.has_own_builder:
         raise UnreadTable(table, f"The entity {entity.name} has its own builder, so its rows must carry ids.")
-    identity = metadata.get("key") or metadata.get("entity_id")
+    identities = metadata.get("keys") or [metadata.get("key") or metadata.get("entity_id")]
+    if not isinstance(identities, list):
+        raise BadRow("The metadata's keys must be a list.")
+    changed = tuple(changed_row(entity.resolver.table(table), identity) for identity in identities)
     is_bare_delete = metadata.get("op") == "delete" and not LINKS_CAPTURED.items() <= metadata.items()
-    return Cascade(table, changed_row(entity.resolver.table(table), identity), is_bare_delete)
+    return Cascade(table, changed, is_bare_delete)
 
 
 def interpret_all(rows: Iterable[OutboxRow], entity: "Entity") -> tuple[list[Id], dict[str, set[ChangedRow]]]:
@@ -90,7 +100,7 @@ def interpret_all(rows: Iterable[OutboxRow], entity: "Entity") -> tuple[list[Id]
         with suppress(BadRow):
             meaning = interpret(row, entity)
             if isinstance(meaning, Cascade):
-                cascades.setdefault(meaning.table, set()).add(meaning.changed)
+                cascades.setdefault(meaning.table, set()).update(meaning.changed)
             else:
                 ids |= dict.fromkeys(meaning)
     return list(ids), cascades
@@ -131,11 +141,13 @@ def _decode(text: str, column: str) -> Any:
 
 
 def _ids(row: OutboxRow, entity: "Entity") -> list[Id]:
+    # Counted before it is parsed, which takes several times the text's size in memory.
+    count = row.entity_ids.count('",' if '"' in row.entity_ids else ",") + 1
+    if count > MAX_IDS_PER_ROW:
+        raise BadRow(f"entity_ids holds {count:,} ids, over the limit of {MAX_IDS_PER_ROW:,} a row.")
     listed = _decode(row.entity_ids, "entity_ids")
     if not isinstance(listed, list):
         raise BadRow(f"entity_ids is not a list of ids: {row.entity_ids:.100}")
-    if len(listed) > MAX_IDS_PER_ROW:
-        raise BadRow(f"entity_ids holds {len(listed):,} ids, over the limit of {MAX_IDS_PER_ROW:,} a row.")
     ids = []
     for given in listed:
         if (parsed := parse_key(entity.key, given)) is None:

@@ -6,15 +6,13 @@ lost the lock cannot settle a row that its successor has claimed.
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 from toolkit.database.session import Session
 from toolkit.database.sql import literal, row_of
 from toolkit.documents.ids import chunked
 from toolkit.outbox.notes import BROKEN_GROUP, NoteCodec, crash_note, crashes_noted
 from toolkit.outbox.rows import NewRow, insert_rows
-
-CRASHES_BEFORE_PARKING = 5
 
 _IDS_PER_STATEMENT = 5000
 
@@ -83,7 +81,13 @@ class Settler:
             self.complete(parent_ids)
         return inserted
 
-    def recover_stuck(self, older_than: float | None, *, after_crash: bool = False) -> int:
+    def complete_unclaimed(self, ids: Iterable[int]) -> int:
+        """For rows whose work has been merged into another's."""
+        return change_rows(self._session, ids, "pending", "status = 'done', processed_at = NOW()")
+
+    def recover_stuck(
+        self, older_than: float | None, *, after_crash: bool = False, in_hand: Container[int] = ()
+    ) -> int:
         """The watchdog: return rows left in `processing`, all of them if no age is given."""
         age = "TRUE" if older_than is None else f"locked_at <= NOW() - INTERVAL {int(older_than)} SECOND"
         by_crashes: dict[int | None, list[int]] = defaultdict(list)
@@ -91,6 +95,7 @@ class Settler:
             "SELECT id, LEFT(error, 80) FROM reindex_outbox "
             f"WHERE status = 'processing' AND (locked_at IS NULL OR {age})"
         )
+        stuck = [(row_id, error) for row_id, error in stuck if row_id not in in_hand]
         for row_id, error in stuck:
             was_left_on_purpose = error is not None and error.startswith(BROKEN_GROUP)
             by_crashes[None if was_left_on_purpose else crashes_noted(error) + 1].append(row_id)
@@ -99,10 +104,8 @@ class Settler:
                 self._change(ids, "status = 'pending', locked_at = NULL, error = NULL")
             elif not after_crash:
                 self.release(ids)
-            elif crashes < CRASHES_BEFORE_PARKING:
-                self._change(ids, "status = 'pending', locked_at = NULL", crash_note(crashes))
             else:
-                self.park(ids, f"{crash_note(crashes)} Building one of its documents may kill the process.")
+                self._change(ids, "status = 'pending', locked_at = NULL", crash_note(crashes))
         return len(stuck)
 
     def _change(self, ids: Iterable[int], changes: str, note: str | None = None) -> None:

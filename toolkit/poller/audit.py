@@ -5,19 +5,17 @@ the poller working.
 """
 
 import logging
-import os
-import pickle
 import subprocess
-import sys
 import time
-from contextlib import suppress
+from contextlib import ExitStack
 
 from toolkit.backoff import backoff_seconds
 from toolkit.config import Config
+from toolkit.poller.helper import helper_process
 
 log = logging.getLogger(__name__)
 
-_PROGRAM = (sys.executable, "-P", "-m", "toolkit.cli.audit")
+_MODULE = "toolkit.cli.audit"
 _LONGEST_REST = 300
 
 
@@ -26,6 +24,7 @@ class AuditProcess:
         self._log_format = log_format
         self._process: subprocess.Popen[bytes] | None = None
         self._config: Config | None = None
+        self._running = ExitStack()
         self._deaths = 0
         self._started_at = self._start_after = 0.0
 
@@ -39,30 +38,16 @@ class AuditProcess:
             self._start(config)
 
     def close(self) -> None:
-        if self._process:
-            # Its place is in the database, so nothing is lost.
-            with suppress(OSError), self._process:
-                self._process.kill()
-            self._process = None
+        """Its place is in the database, so nothing is lost."""
+        self._running.close()
+        self._process = None
 
     def _start(self, config: Config) -> None:
         self._config, self._started_at = config, time.monotonic()
-        # It must find this very toolkit, however that was started.
-        environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
         try:
-            self._process = subprocess.Popen(
-                [*_PROGRAM, self._log_format],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.DEVNULL,
-                env=environment,
-            )
-            assert self._process.stdin
-            # The pipe then stays open. Its end tells the audit that the poller has gone.
-            pickle.dump(config, self._process.stdin)
-            self._process.stdin.flush()
+            self._process = self._running.enter_context(helper_process(_MODULE, (config, self._log_format)))
         except OSError as error:
             self._note_death(error)
-            self.close()
 
     def _note_death(self, cause: object) -> None:
         has_run_long = time.monotonic() - self._started_at > _LONGEST_REST

@@ -1,27 +1,29 @@
 """Work through one entity type's share of a claim, and settle every row of it."""
 
-import json
 import logging
 import math
+import threading
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import closing
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import chain
 
 from toolkit.capture.inventory import recorded_triggers
-from toolkit.database.failures import QueryError
+from toolkit.database.failures import LOCK_WAIT_TIMEOUT, DatabaseOutage, QueryError
+from toolkit.database.server import blocked_table
 from toolkit.database.session import Session
 from toolkit.deployment import Deployment
 from toolkit.documents.entity import Entity
 from toolkit.documents.ids import Id, chunked
-from toolkit.documents.resolver import ChangedRow
 from toolkit.errors import BadRow, BrokenEntity, ConfigError, Outage, UnreadTable
-from toolkit.outbox.notes import failure_note
-from toolkit.outbox.rows import Cascade, OutboxRow, interpret, rows_for_ids
+from toolkit.outbox.notes import crash_note, crashes_noted, failure_note
+from toolkit.outbox.rows import MISSED, Cascade, OutboxRow, interpret
 from toolkit.outbox.settle import Settler
 from toolkit.outbox.verification import raise_doubt
-from toolkit.outbox.versions import versioned_snapshot
+from toolkit.poller.crew import Reader
+from toolkit.poller.expansion import Merged, expand, merge_waiting
+from toolkit.poller.rehearsal import kills_its_process
 from toolkit.sync import Syncer
 
 log = logging.getLogger(__name__)
@@ -29,6 +31,9 @@ log = logging.getLogger(__name__)
 # Far less than a backfill takes, so that even a small cycle overlaps building with sending.
 _BATCH_IDS = 500
 _PATIENCE = 2
+_CRASHES_BEFORE_REHEARSAL = 5
+_SIGNALS_SHARED_AT_ONCE = 2000
+_COUNTING = threading.Lock()
 
 
 @dataclass
@@ -43,6 +48,11 @@ class Tally:
     documents_indexed: int = 0
     documents_deleted: int = 0
 
+    def add(self, **counts: int) -> None:
+        with _COUNTING:
+            for name, count in counts.items():
+                setattr(self, name, getattr(self, name) + count)
+
 
 @dataclass
 class Group:
@@ -51,7 +61,6 @@ class Group:
     name: str
     rows: Sequence[OutboxRow]
     deployment: Deployment
-    reader: Callable[[], Session]
     settler: Settler
     tally: Tally
     _unsettled: set[int] = field(init=False)
@@ -59,22 +68,13 @@ class Group:
     def __post_init__(self) -> None:
         self._unsettled = {row.id for row in self.rows}
 
-    @property
     def made_headway(self) -> bool:
         return len(self._unsettled) < len(self.rows)
 
-    def process(self) -> None:
+    def process(self, reader: Reader) -> None:
         """Raises Outage after releasing the unfinished rows, or ConfigError after leaving them."""
         try:
-            entity = self.deployment.registry.entity(self.name, self.reader())
-            syncer = Syncer(self.deployment, self.reader(), entity, patience=_PATIENCE)
-            lazy_rows = [row for row in self.rows if row.is_lazy]
-            is_anothers = syncer.share_cascades(lazy_rows) if lazy_rows else lambda table: False
-            with_ids, cascades = self._interpret(entity, is_anothers)
-            # Documents before cascades, so that an edit does not wait for a wide one to be resolved.
-            self._sync(syncer, with_ids)
-            for table, changes in cascades.items():
-                self._expand(entity, table, changes)
+            self._process(reader())
         except Outage:
             self.settler.release(self._unsettled)
             raise
@@ -82,13 +82,37 @@ class Group:
             self.settler.leave_for_watchdog(self._unsettled, str(error))
             raise
 
+    def _process(self, session: Session) -> None:
+        self._note_missed_writes(session)
+        entity = self.deployment.registry.entity(self.name, session)
+        syncer = Syncer(self.deployment, session, entity, patience=_PATIENCE)
+        rows = [row for row in self.rows if row.id in self._unsettled]
+        lazy_rows = [row for row in rows if row.is_lazy]
+        with naming_blocked_table(session, entity):
+            is_anothers = syncer.share_cascades(lazy_rows) if lazy_rows else lambda table: False
+            with_ids, cascades = self._interpret(rows, entity, is_anothers)
+            # Documents before cascades, so that an edit does not wait for a wide one to be resolved.
+            self._sync(syncer, self._without_killers(with_ids))
+            for table, claimed in cascades.items():
+                merged = merge_waiting(session, entity, next(iter(claimed)), table)
+                for some in chunked(merged.cascades, _SIGNALS_SHARED_AT_ONCE):
+                    syncer.share_cascades(some)
+                self._doubt_bare_deletes(session, entity, (claimed | merged.cascades).values())
+                self._expand(session, entity, claimed, merged)
+
+    def _note_missed_writes(self, session: Session) -> None:
+        """Before the entity is planned, since whatever broke its trigger may have broken it too."""
+        missed = [row.id for row in self.rows if row.event_type == MISSED]
+        if missed and self.name in self.deployment.config.entity:
+            raise_doubt(session, self.name, "A trigger met an error, and let a write go by with no signal.")
+            self._complete(missed)
+
     def _interpret(
-        self, entity: Entity, is_anothers: Callable[[str], bool]
-    ) -> tuple[dict[OutboxRow, list[Id]], dict[str, dict[OutboxRow, ChangedRow]]]:
+        self, rows: Sequence[OutboxRow], entity: Entity, is_anothers: Callable[[str], bool]
+    ) -> tuple[dict[OutboxRow, list[Id]], dict[str, dict[OutboxRow, Cascade]]]:
         with_ids: dict[OutboxRow, list[Id]] = {}
-        cascades: dict[str, dict[OutboxRow, ChangedRow]] = defaultdict(dict)
-        unlinked: set[str] = set()
-        for row in self.rows:
+        cascades: dict[str, dict[OutboxRow, Cascade]] = defaultdict(dict)
+        for row in rows:
             try:
                 meaning = interpret(row, entity)
             except BadRow as error:
@@ -98,18 +122,30 @@ class Group:
                     self._park(row, str(error), spend_attempt=False)
                 continue
             if isinstance(meaning, Cascade):
-                if meaning.is_bare_delete and entity.resolver.may_have_lost_links(
-                    meaning.table, meaning.changed
-                ):
-                    unlinked.add(meaning.table)
-                cascades[meaning.table][row] = meaning.changed
+                cascades[meaning.table][row] = meaning
             else:
                 with_ids[row] = meaning
-        # Triggers signal whatever a delete unlinks. A hand-written row does not, so only the audit can find it.
-        if unlinked and not recorded_triggers(self.reader()):
-            reason = f"A delete from {min(unlinked)} was queued without the documents that held the row."
-            raise_doubt(self.reader(), entity.name, reason)
         return with_ids, cascades
+
+    def _without_killers(self, with_ids: dict[OutboxRow, list[Id]]) -> dict[OutboxRow, list[Id]]:
+        for row, ids in list(with_ids.items()):
+            crashes = crashes_noted(row.error)
+            if crashes >= _CRASHES_BEFORE_REHEARSAL and kills_its_process(
+                self.deployment.config, self.name, ids
+            ):
+                note = f"{crash_note(crashes)} Building one of its documents kills the process."
+                self._park(row, note, spend_attempt=False)
+                del with_ids[row]
+        return with_ids
+
+    def _doubt_bare_deletes(self, session: Session, entity: Entity, cascades: Iterable[Cascade]) -> None:
+        """Triggers signal whatever a delete unlinks. A hand-written row does not, so only the audit can find it."""
+        for table, changed, is_bare_delete in cascades:
+            if is_bare_delete and entity.resolver.may_have_lost_links(table, changed[0]):
+                if not recorded_triggers(session):
+                    reason = f"A delete from {table} was queued without the documents that held the row."
+                    raise_doubt(session, entity.name, reason)
+                return
 
     def _sync(self, syncer: Syncer, with_ids: dict[OutboxRow, list[Id]]) -> None:
         done: set[Id] = set()
@@ -119,8 +155,9 @@ class Group:
             for outcome in syncer.sync(batches):
                 done.update(outcome.done)
                 failed.update(outcome.failed)
-                self.tally.documents_indexed += len(outcome.done) - outcome.deleted
-                self.tally.documents_deleted += outcome.deleted
+                self.tally.add(
+                    documents_indexed=len(outcome.done) - outcome.deleted, documents_deleted=outcome.deleted
+                )
         except Outage:
             self._settle(with_ids, done, failed)
             raise
@@ -134,30 +171,28 @@ class Group:
                 complete.append(row.id)
             elif all(document_id in done or document_id in failed for document_id in ids):
                 self._spend_attempt(row, failure_note({key: failed[key] for key in ids if key in failed}))
-        self.settler.complete(complete)
-        self._unsettled.difference_update(complete)
-        self.tally.rows_done += len(complete)
+        self._complete(complete)
 
-    def _expand(self, entity: Entity, table: str, changes: dict[OutboxRow, ChangedRow]) -> None:
-        """All of a table's lazy rows expand together: each was claimed before the resolver reads anything."""
-        distinct = set(changes.values())
-        first = next(iter(changes))
-        metadata = _child_metadata(first, len(distinct))
-        parents, reader = [row.id for row in changes], self.reader()
+    def _complete(self, row_ids: list[int]) -> None:
+        self.settler.complete(row_ids)
+        self._unsettled.difference_update(row_ids)
+        self.tally.add(rows_done=len(row_ids))
+
+    def _expand(
+        self, session: Session, entity: Entity, claimed: dict[OutboxRow, Cascade], merged: Merged
+    ) -> None:
         try:
-            with versioned_snapshot(reader), closing(entity.resolver.resolve(reader, table, distinct)) as ids:
-                self.settler.expand(parents, rows_for_ids(entity.name, first.event_type, ids, metadata))
+            self.tally.add(rows_expanded=expand(session, self.settler, entity, claimed, merged))
         except QueryError as error:
             if error.is_about_schema:
                 raise BrokenEntity(f"entity.{entity.name}: {error.server_message}.") from None
-            for row, changed in changes.items():
-                if len(distinct) > 1:
-                    self._expand(entity, table, {row: changed})
+            for row, cascade in claimed.items():
+                if len(claimed) > 1 or merged.cascades:
+                    self._expand(session, entity, {row: cascade}, Merged())
                 else:
                     self._spend_attempt(row, f"Cannot resolve the cascade: {error.server_message}.")
             return
-        self._unsettled.difference_update(parents)
-        self.tally.rows_expanded += len(parents)
+        self._unsettled.difference_update(row.id for row in claimed)
 
     def _spend_attempt(self, row: OutboxRow, note: str) -> None:
         delays = self.deployment.config.poller.retry_delays
@@ -166,13 +201,13 @@ class Group:
             return
         self.settler.retry_later([row.id], delays[row.retry_count], note)
         self._unsettled.discard(row.id)
-        self.tally.rows_retrying += 1
+        self.tally.add(rows_retrying=1)
         log.warning("%s: row %d retries in %gs: %.300s", self.name, row.id, delays[row.retry_count], note)
 
     def _park(self, row: OutboxRow, note: str, *, spend_attempt: bool) -> None:
         self.settler.park([row.id], note, spend_attempt=spend_attempt)
         self._unsettled.discard(row.id)
-        self.tally.rows_parked += 1
+        self.tally.add(rows_parked=1)
         log.error("%s: row %d is parked (see `toolkit deadletters`): %.300s", self.name, row.id, note)
 
 
@@ -182,6 +217,14 @@ def _even_batches(ids: Collection[Id]) -> Iterator[list[Id]]:
     return chunked(ids, math.ceil(len(ids) / batches))
 
 
-def _child_metadata(parent: OutboxRow, changed_rows: int) -> dict[str, object]:
-    inherited: dict[str, object] = json.loads(parent.metadata or "{}")
-    return inherited if changed_rows == 1 else inherited | {"merged": changed_rows}
+@contextmanager
+def naming_blocked_table(session: Session, entity: Entity) -> Iterator[None]:
+    try:
+        yield
+    except DatabaseOutage as outage:
+        if outage.code == LOCK_WAIT_TIMEOUT and (table := blocked_table(session, entity.tables)):
+            raise Outage(
+                f"The table {table} is locked, or an ALTER on it is waiting for a long transaction. "
+                "See SHOW PROCESSLIST."
+            ) from None
+        raise

@@ -1,14 +1,19 @@
 """Whether each entity type can be worked on, and the definition that the poller holds for it."""
 
 from contextlib import suppress
+from functools import partial
 
 from toolkit.database.session import Session
 from toolkit.deployment import Deployment
+from toolkit.documents.entity import Entity
 from toolkit.errors import BrokenEntity, ConfigError, Outage, ToolkitError
+from toolkit.patience import Superseded
+from toolkit.poller.crew import Job, Reader
+from toolkit.poller.cycle import naming_blocked_table
 from toolkit.poller.health import Health
 from toolkit.poller.leadership import Leadership
 from toolkit.poller.reloading import ConfigWatch, RestartNeeded
-from toolkit.sync import Superseded, Syncer
+from toolkit.sync import Syncer
 
 
 class EntityWatch:
@@ -30,34 +35,32 @@ class EntityWatch:
 
     def check_all(self, leadership: Leadership, *, at_start_up: bool) -> None:
         """At start-up, a config that fits nothing is an error; one broken entity among others is not."""
-        problems = {name: self._probe(leadership, name) for name in self.names}
-        errors = {name: error for name, error in problems.items() if error}
+        errors: dict[str, ToolkitError] = {}
+        for name in self.names:
+            try:
+                self._check(name, leadership.reader())
+            except ToolkitError as error:
+                errors[name] = error
         if at_start_up:
-            nothing_fits = all(isinstance(error, BrokenEntity) for error in problems.values())
-            for error in errors.values():
-                if isinstance(error, ConfigError) and (nothing_fits or not isinstance(error, BrokenEntity)):
-                    raise error
-        for name, error in errors.items():
-            self.note_failure(leadership, name, error)
+            nothing_fits = all(isinstance(errors.get(name), BrokenEntity) for name in self.names)
+            for failure in errors.values():
+                if isinstance(failure, ConfigError) and (
+                    nothing_fits or not isinstance(failure, BrokenEntity)
+                ):
+                    raise failure
+        for name, failure in errors.items():
+            self.note_failure(leadership, name, failure)
 
     def look_again(self, leadership: Leadership, name: str) -> None:
-        """End a trouble that no waiting row puts to the test."""
+        """Read an entity's tables afresh, and end a trouble that no waiting row puts to the test."""
+        if name in leadership.crew.jobs:
+            return
         if name in self.names:
-            if error := self._probe(leadership, name):
-                self.note_failure(leadership, name, error)
-            else:
-                self._health.recovered(name)
-        elif leadership.settler.has_rows_left_for_watchdog(name):
+            leadership.crew.give(Job(name, partial(self._probe, name)))
+        elif name in self._health.errors and leadership.settler.has_rows_left_for_watchdog(name):
             self._health.failed(name, self._health.errors[name])
         else:
             self._health.forget(name)
-
-    def reread_tables(self, leadership: Leadership) -> None:
-        """A column may have changed its type. Whatever fails here fails again on that entity's next row."""
-        for name in self.names:
-            self._registry.forget_tables(name)
-            with suppress(ToolkitError):
-                self._registry.entity(name, leadership.reader())
 
     def take_up_edits(self, session: Session | None, *, at_once: bool = False) -> list[str]:
         """Returns the entities that have changed. Raises RestartNeeded, unless the run is bounded."""
@@ -87,14 +90,17 @@ class EntityWatch:
         is_final = self._is_bounded and isinstance(error, Outage)
         self._health.failed(name, error, made_headway=made_headway, is_final=is_final)
 
-    def _probe(self, leadership: Leadership, name: str) -> ToolkitError | None:
-        """What would stop this entity's next batch, as far as can be told without writing."""
+    def _check(self, name: str, session: Session) -> Entity:
+        """Raise what would stop this entity's next batch, as far as can be told without reading a row."""
         self._registry.forget_tables(name)
-        try:
-            entity = self._registry.entity(name, leadership.reader())
-            self.definitions[name] = entity.definition.hash
-            entity.new_builder()
-            Syncer(self._deployment, leadership.reader(), entity).live_index()
-        except ToolkitError as error:
-            return error
-        return None
+        entity = self._registry.entity(name, session)
+        self.definitions[name] = entity.definition.hash
+        entity.new_builder()
+        Syncer(self._deployment, session, entity).live_index()
+        return entity
+
+    def _probe(self, name: str, reader: Reader) -> None:
+        session = reader()
+        entity = self._check(name, session)
+        with naming_blocked_table(session, entity), session.snapshot():
+            entity.follow_schema(session)

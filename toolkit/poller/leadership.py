@@ -11,6 +11,7 @@ from toolkit.errors import LockHeld
 from toolkit.outbox.claim import Claimer
 from toolkit.outbox.lock import NamedLock, poller_lock_name
 from toolkit.outbox.settle import Settler
+from toolkit.poller.crew import Crew
 
 log = logging.getLogger(__name__)
 
@@ -31,6 +32,7 @@ class Leadership:
         """Takes the lock and returns every `processing` row to the queue: nobody else can be working on it."""
         config, self._database = deployment.config.poller, deployment.database
         self._reader: Session | None = None
+        self.crew = Crew(self._database)
         # Once the server has dropped a silent connection, there is no reply left to wait for.
         reply_wait = min(deployment.config.database.timeout, max(config.lock_timeout, _SHORTEST_REPLY_WAIT))
         locking = deployment.connect(reply_wait)
@@ -55,14 +57,20 @@ class Leadership:
             log.warning("The outbox lacks the index that keeps claims fast. Run `toolkit init`.")
 
     def reader(self) -> Session:
-        """The connection for building and resolving. It holds no lock, so it can simply be replaced."""
+        """The poller's own connection for tables' definitions. It holds no lock, so it can be replaced."""
         if self._reader and not self._reader.is_open:
             self._reader.close()
             self._reader = None
-        self._reader = self._reader or self._database.connect()
+        self._reader = self._reader or self._database.connect(table_wait=1)
         return self._reader
 
+    def recover_stuck(self, older_than: float | None) -> None:
+        """The watchdog. It leaves alone the rows that a job has in hand."""
+        in_hand = {row_id for job in self.crew.jobs.values() for row_id in job.row_ids}
+        self.settler.recover_stuck(older_than, in_hand=in_hand)
+
     def close(self) -> None:
+        self.crew.close()
         if self._reader:
             self._reader.close()
         self.lock.close()

@@ -12,8 +12,9 @@ from toolkit.deployment import Deployment
 from toolkit.errors import ConfigError, LockHeld, Outage, ToolkitError
 from toolkit.outbox.heartbeat import PollerReport, write_heartbeat
 from toolkit.outbox.migrations import require_format
-from toolkit.outbox.rows import OutboxRow
+from toolkit.outbox.rows import DIRECT, OutboxRow
 from toolkit.poller.audit import AuditProcess
+from toolkit.poller.crew import Job
 from toolkit.poller.cycle import Group, Tally
 from toolkit.poller.entities import EntityWatch
 from toolkit.poller.health import DATABASE, Health
@@ -75,7 +76,7 @@ class Poller:
         self._entities = EntityWatch(deployment, self.health, is_bounded=options.is_bounded)
         self.tally = Tally()
         self.is_leader = False
-        self.active_at = time.monotonic()
+        self.active_at = self._edited_at = time.monotonic()
 
     def run(self) -> None:
         """Raises RestartNeeded, with no row in hand, if only a new process can take up an edited config."""
@@ -106,7 +107,12 @@ class Poller:
                 if not self._options.is_bounded:
                     chores.enter_context(housekeeping(self._deployment.database, self._config.retention))
                     chores.enter_context(closing(self._audit))
-                self._run_cycles(leadership)
+                try:
+                    self._run_cycles(leadership)
+                except RestartNeeded:
+                    # Or the next process would count the rows in hand as having been there at a crash.
+                    leadership.settler.recover_stuck(None)
+                    raise
             return True
         except LockHeld:
             if not (self._options.standby or self._has_led):
@@ -146,65 +152,86 @@ class Poller:
                 self._take_lock().close()
 
     def _run_cycles(self, leadership: Leadership) -> None:
-        worked_at = time.monotonic()
+        crew = leadership.crew
+        self._edited_at = time.monotonic()
         while not self._stop.is_made:
-            had_work = self._cycle(leadership)
-            if self.tally.cycles == self._options.max_cycles or (self._options.drain and not had_work):
+            was_busy = bool(crew.jobs)
+            has_claimed = self._cycle(leadership)
+            if self._options.max_cycles:
+                self._finish_jobs(leadership)
+            if self.tally.cycles == self._options.max_cycles:
                 return
-            if had_work:
-                worked_at = time.monotonic()
-            else:
-                # Edits come in bursts, so the wait grows with the length of the silence.
-                wait = max((time.monotonic() - worked_at) / 10, _SHORTEST_IDLE_WAIT)
-                self._stop.sleep(min(wait, self._config.max_idle_wait))
+            if self._options.drain and not (has_claimed or was_busy):
+                return
+            # Edits come in bursts, so the wait grows with the length of the silence.
+            wait = max((time.monotonic() - self._edited_at) / 10, _SHORTEST_IDLE_WAIT)
+            wait = min(wait, self._config.max_idle_wait)
+            if crew.jobs:
+                is_everyone_busy = crew.jobs.keys() >= self._deployment.config.entity.keys()
+                self._collect(leadership, self._config.max_idle_wait if is_everyone_busy else wait)
+            elif not has_claimed:
+                self._stop.sleep(wait)
+        self._finish_jobs(leadership)
 
     def _cycle(self, leadership: Leadership) -> bool:
+        """Claim rows for the entity types that have no job, and give them out. False if there were none."""
+        crew, canonical_name = leadership.crew, self._deployment.registry.canonical_name
         leadership.lock.confirm()
         if self._watchdog.is_due() and not self._options.drain:
-            leadership.settler.recover_stuck(self._config.stuck_after)
-        due = [name for name in self.health.errors if name != DATABASE and self._entities.is_wanted(name)]
+            leadership.recover_stuck(self._config.stuck_after)
+
+        def is_wanted(entity_type: str) -> bool:
+            return canonical_name(entity_type) not in crew.jobs and self._entities.is_wanted(entity_type)
+
+        due = [name for name in self.health.errors if name != DATABASE and is_wanted(name)]
         groups: dict[str, list[OutboxRow]] = defaultdict(list)
-        for row in leadership.claimer.claim(self._entities.is_wanted):
-            groups[self._deployment.registry.canonical_name(row.entity_type)].append(row)
-        try:
-            for name, rows in groups.items():
-                self._process(leadership, name, rows)
-        except RestartNeeded:
-            # Or the next process would count them as having been in hand at a crash.
-            leadership.settler.recover_stuck(None)
-            raise
+        for row in leadership.claimer.claim(is_wanted):
+            groups[canonical_name(row.entity_type)].append(row)
+            if row.event_type == DIRECT:
+                self._edited_at = time.monotonic()
+        if groups or not crew.jobs:
+            self.tally.cycles += 1
+        for name, rows in groups.items():
+            group = Group(name, rows, self._deployment, leadership.settler, self.tally)
+            crew.give(Job(name, group.process, [row.id for row in rows], group.made_headway))
         if not self._options.is_bounded:
-            for name in (name for name in due if name not in groups):
-                self._entities.look_again(leadership, name)
-        if self._upkeep.is_due() and not self._options.is_bounded:
-            self._keep_up(leadership)
-        if self._schema_refresh.is_due():
-            self._entities.reread_tables(leadership)
+            self._keep_up(leadership, due)
         self._report(leadership)
         self.health.recovered(DATABASE)
-        self.tally.cycles += 1
-        self.active_at = time.monotonic()
+        # A job that hangs counts as silence, though the other entity types go on.
+        self.active_at = crew.busy_since
         return bool(groups)
 
-    def _keep_up(self, leadership: Leadership) -> None:
-        require_format(leadership.lock.session)
-        # Any outage of the second connection shows on the next row.
-        with suppress(Outage):
-            for name in self._entities.take_up_edits(leadership.reader()):
-                leadership.settler.recover_stuck(None)
-                self._entities.look_again(leadership, name)
-        self._audit.keep_running(self._deployment.config)
+    def _keep_up(self, leadership: Leadership, due: list[str]) -> None:
+        if self._upkeep.is_due():
+            require_format(leadership.lock.session)
+            # Any outage of the second connection shows on the next row.
+            with suppress(Outage):
+                if edited := self._entities.take_up_edits(leadership.reader()):
+                    leadership.recover_stuck(None)
+                    due = [*due, *edited]
+            self._audit.keep_running(self._deployment.config)
+        if self._schema_refresh.is_due():
+            # An entity that is in trouble is looked at when its own turn comes.
+            due = [*due, *(name for name in self._entities.names if name not in self.health.errors)]
+        for name in due:
+            self._entities.look_again(leadership, name)
 
-    def _process(self, leadership: Leadership, name: str, rows: list[OutboxRow]) -> None:
-        group = Group(name, rows, self._deployment, leadership.reader, leadership.settler, self.tally)
-        try:
-            group.process()
-        except (Outage, ConfigError) as error:
-            if not leadership.lock.session.is_open:
-                raise
-            self._entities.note_failure(leadership, name, error, made_headway=group.made_headway)
-        else:
-            self.health.recovered(name)
+    def _finish_jobs(self, leadership: Leadership) -> None:
+        while leadership.crew.jobs:
+            self._collect(leadership, self._config.max_idle_wait)
+        self._report(leadership)
+
+    def _collect(self, leadership: Leadership, wait: float) -> None:
+        for job in leadership.crew.collect(wait):
+            if job.error is None:
+                self.health.recovered(job.entity_type)
+            elif isinstance(job.error, Outage | ConfigError) and leadership.lock.session.is_open:
+                self._entities.note_failure(
+                    leadership, job.entity_type, job.error, made_headway=job.made_headway()
+                )
+            else:
+                raise job.error
 
     def _report(self, leadership: Leadership) -> None:
         problems = self.health.problems

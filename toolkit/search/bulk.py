@@ -11,12 +11,15 @@ from typing import Any
 from toolkit.backoff import backoff_seconds
 from toolkit.documents.ids import Id
 from toolkit.documents.values import encode_json
-from toolkit.errors import Outage
+from toolkit.errors import Outage, ToolkitError
 from toolkit.search.client import SearchClient, SearchOutage, SearchRefusal, error_reason
 from toolkit.search.indexes import write_alias
+from toolkit.search.sifting import sift
 
 MAX_ID_BYTES = 512
 
+_LARGEST_STAND_IN = 2**16
+_LONGEST_SHARD_WAIT = 10
 _OUTAGE_TYPES = {
     "cluster_block_exception",
     "index_closed_exception",
@@ -82,6 +85,7 @@ class Push:
         self._sources = sources
         self._versioning = b',"version":%d,"version_type":"external"}}\n' % version
         self._result = Pushed()
+        self._is_busy = False
 
     def run(self, patience: int) -> Pushed:
         """Resend what a busy engine turns away, until `patience` rounds in a row have made no headway."""
@@ -90,11 +94,17 @@ class Push:
             turned_away = self._round(waiting)
             idle_rounds = 0 if len(turned_away) < len(waiting) else idle_rounds + 1
             waiting = turned_away
-            if waiting and idle_rounds >= patience:
-                self._result.unsent.update(waiting)
+            if idle_rounds >= patience or not self._is_busy:
                 break
-            if waiting:
-                time.sleep(backoff_seconds(idle_rounds, longest=5))
+            time.sleep(backoff_seconds(idle_rounds, longest=5))
+        if waiting and patience:
+            blamed, waiting = sift(waiting, self._round, self._stand_in_passes)
+            for document_id in blamed:
+                size = len(self._sources[document_id] or b"")
+                self._result.rejected[document_id] = (
+                    f"it alone is refused, at {size:,} bytes, while other requests pass: {self._result.outage}"
+                )
+        self._result.unsent.update(waiting)
         if not self._result.unsent:
             self._result.outage = None
         return self._result
@@ -110,19 +120,40 @@ class Push:
         return addressable
 
     def _round(self, ids: list[Id]) -> list[Id]:
+        """Returns the ids that were answered with a refusal that may pass. Those that met silence are unsent."""
         turned_away: list[Id] = []
-        sent = 0
+        sent, self._is_busy = 0, False
         for request in self._requests(ids):
             try:
                 turned_away += self._send(request)
             except Outage as outage:
                 self._result.outage = outage
-                if isinstance(outage, SearchOutage) and outage.busy:
+                if isinstance(outage, SearchOutage) and outage.status:
+                    self._is_busy = outage.busy
                     return turned_away + ids[sent:]
                 self._result.unsent.update(turned_away, ids[sent:])
                 return []
             sent += len(request)
+        self._is_busy = bool(turned_away)
         return turned_away
+
+    def _stand_in_passes(self, document_id: Id) -> bool:
+        """An index action for the same shard that changes nothing, because its condition cannot hold."""
+        if self._result.unsent:
+            return False
+        action = {
+            "_id": "toolkit-stand-in",
+            "routing": str(document_id),
+            "if_seq_no": 0,
+            "if_primary_term": 2**31,
+        }
+        # A server that is short of memory takes small requests for longer than large ones.
+        padding = min(len(self._sources[document_id] or b""), _LARGEST_STAND_IN) if self._is_busy else 0
+        try:
+            (entry,) = self._post(b"%b\n{%b}\n" % (encode_json({"index": action}), b" " * padding))
+        except (ToolkitError, ValueError):
+            return False
+        return judge(entry["index"]) in (Verdict.CONFLICT, Verdict.REJECTED)
 
     def _requests(self, ids: list[Id]) -> Iterator[list[Id]]:
         config = self._client.config
@@ -147,21 +178,25 @@ class Push:
         only_deletes = all(self._sources[document_id] is None for document_id in ids)
         return b"".join([*lines, _ALIAS_GUARD] if only_deletes else lines)
 
+    def _post(self, body: bytes) -> list[dict[str, Any]]:
+        reply = self._client.request(
+            "POST",
+            f"/{write_alias(self._index_name)}/_bulk",
+            body,
+            require_alias="true",
+            # How long to wait for a shard with no primary, or for a new field to be mapped. It must end
+            # before the client gives up, or nothing is learned of the documents that did pass.
+            timeout=f"{min(self._client.config.timeout / 3, _LONGEST_SHARD_WAIT) * 1000:.0f}ms",
+            filter_path="items.*.status,items.*.error",
+        )
+        return list(reply.get("items", [])) if isinstance(reply, dict) else []
+
     def _send(self, ids: list[Id]) -> list[Id]:
         """Returns the ids that the engine was too busy for."""
         try:
-            reply = self._client.request(
-                "POST",
-                f"/{write_alias(self._index_name)}/_bulk",
-                self._body(ids),
-                require_alias="true",
-                # How long to wait for a shard with no primary. Other entity types are waiting too.
-                timeout="2s",
-                filter_path="items.*.status,items.*.error",
-            )
+            items = self._post(self._body(ids))
         except SearchRefusal as refusal:
             return self._isolate(ids, refusal)
-        items = reply.get("items", []) if isinstance(reply, dict) else []
         if len(items) < len(ids):
             raise Outage(f"OpenSearch answered for only {len(items)} of {len(ids)} documents.")
         turned_away = []
@@ -190,7 +225,7 @@ class Push:
     def _isolate(self, ids: list[Id], refusal: SearchRefusal) -> list[Id]:
         """A request that fails whole because of one item is halved until that item stands alone."""
         if refusal.status != 413 and refusal.error_type not in _BAD_ITEM_IN_REQUEST:
-            raise Outage(str(refusal))
+            raise SearchOutage(str(refusal), status=refusal.status)
         if len(ids) > 1:
             return self._send(ids[: len(ids) // 2]) + self._send(ids[len(ids) // 2 :])
         size = len(self._sources[ids[0]] or b"")

@@ -17,10 +17,15 @@ _URL_FORM = "http(s)://[USER:PASSWORD@]HOST[:PORT]"
 
 
 class SearchOutage(Outage):
-    def __init__(self, message: str, *, busy: bool = False) -> None:
+    def __init__(self, message: str, *, status: int | None = None) -> None:
         super().__init__(message)
-        self.busy = busy
+        self.status = status
+        """None if nothing answered."""
+
+    @property
+    def busy(self) -> bool:
         """The engine answered, and asked for a pause."""
+        return self.status in _BUSY_STATUSES
 
 
 class SearchRefusal(ToolkitError):
@@ -135,7 +140,7 @@ class SearchClient:
         if status == 401:
             return SearchOutage(f"{place} refused the login (HTTP 401). Check the user and password.")
         if status in (403, 408, 429) or status >= 500 or status < 400:
-            return SearchOutage(f"{place} answered HTTP {status}: {reason}.", busy=status in _BUSY_STATUSES)
+            return SearchOutage(f"{place} answered HTTP {status}: {reason}.", status=status)
         return SearchRefusal(status, error_type, reason)
 
 

@@ -39,15 +39,25 @@ class _Reply(msgspec.Struct):
 
 def fetch(client: SearchClient, index: str, ids: Sequence[Id]) -> list[Stored]:
     """In the order of `ids`, unrefreshed writes included. Not filtered: that would round the numbers."""
+    return [_stored(index, document) for document in _get_many(client, index, ids, {})]
+
+
+def fetch_versions(client: SearchClient, index: str, ids: Sequence[Id]) -> list[int | None]:
+    """None where there is no such document."""
+    return [document.version for document in _get_many(client, index, ids, {"_source": "false"})]
+
+
+def _get_many(client: SearchClient, index: str, ids: Sequence[Id], options: dict[str, str]) -> list[_Found]:
     body = msgspec.json.encode({"ids": list(map(str, ids))})
-    reply = client.request_text("POST", f"/{index}/_mget", body, {}).encode(errors="surrogatepass")
+    reply = client.request_text("POST", f"/{index}/_mget", body, options).encode(errors="surrogatepass")
     documents = _decode(reply).docs
     if len(documents) != len(ids):
         raise Outage(f"OpenSearch answered for only {len(documents)} of {len(ids)} documents.")
-    # No document can have the empty id, and the engine answers it with an error.
-    return [
-        _stored(index, found) if each != "" else Stored() for each, found in zip(ids, documents, strict=True)
-    ]
+    for document_id, document in zip(ids, documents, strict=True):
+        # No document can have the empty id, and the engine answers it with an error.
+        if document.found is None and document_id != "":
+            raise Outage(f"Cannot read the index {index}: {error_reason(document.error)}.")
+    return documents
 
 
 def _decode(reply: bytes) -> _Reply:
@@ -62,8 +72,6 @@ def _decode(reply: bytes) -> _Reply:
 
 
 def _stored(index: str, document: _Found) -> Stored:
-    if document.found is None:
-        raise Outage(f"Cannot read the index {index}: {error_reason(document.error)}.")
     if not document.found:
         return Stored()
     if not document.source:

@@ -16,7 +16,7 @@ def command(
     """Index every row, with or without a running poller."""
     from toolkit.operations.backfill import backfill
 
-    deployment = open_deployment(config)
+    deployment = open_deployment(config, waits_out_outages=True)
     names = deployment.config.entity_names(entity)
     reports = {}
     with deployment.connect() as session:

@@ -29,7 +29,7 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """List parked outbox rows by cause, or retry or drop them."""
-    from toolkit.operations.deadletters import entity_filter, list_dead_letters
+    from toolkit.operations.deadletters import discard_unknown_types, entity_filter, list_dead_letters
     from toolkit.outbox import deadletters
 
     is_filtered = bool(entity or row_ids or matching)
@@ -46,6 +46,8 @@ def command(
         if retry or discard:
             act, verb = (deadletters.requeue, "retried") if retry else (deadletters.discard, "discarded")
             count = sum(act(session, [letter.row.id for letter in page]) for page in pages)
+            if discard and not matching:
+                count += discard_unknown_types(deployment, session, entity_types, row_ids or [])
             print_json({verb: count}) if as_json else say(f"{verb.capitalize()} {counted(count, 'row')}.")
             return
         listing = list_dead_letters(chain.from_iterable(pages), limit)

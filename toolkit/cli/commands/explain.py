@@ -13,7 +13,7 @@ _LONGEST_VALUE = 2000
 _ADVICE = {
     "in_flight": "A waiting outbox row accounts for it. If it stays, see `toolkit status`.",
     "dead_lettered": "Its outbox row is parked. Mend the cause, then run `toolkit deadletters --retry`.",
-    "uncovered": "No outbox row accounts for it: a write was not enqueued. `toolkit reconcile --repair` fixes it.",
+    "uncovered": "No outbox row accounts for it: capture missed a write. `toolkit reconcile --repair` fixes it.",
 }
 
 
@@ -40,7 +40,11 @@ def _render(story: "Explanation") -> None:
     from toolkit.outbox.display import describe_row
 
     subject = f"{story.entity_type} {one_line(story.id)}"
-    if story.coverage:
+    if story.cannot_be_built:
+        say(
+            f"{subject} is {story.state} in {story.index}, because it cannot be built. Mend its row or the Python."
+        )
+    elif story.coverage:
         say(f"{subject} is {story.state} in {story.index}. {_ADVICE[story.coverage]}")
     else:
         say(

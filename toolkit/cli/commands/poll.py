@@ -9,6 +9,7 @@ import typer
 from toolkit.cli.logs import LogFormat, start_logging
 from toolkit.cli.options import ConfigOption, JsonOption, open_deployment
 from toolkit.cli.output import print_json, say
+from toolkit.runtime import share_interpreter_promptly
 from toolkit.terminal import counted
 
 _IS_RESTART = "TOOLKIT_POLLER_RESTARTED"
@@ -39,8 +40,9 @@ def command(
     from toolkit.poller.reloading import RestartNeeded
 
     start_logging(log_format)
+    share_interpreter_promptly()
     is_restart = bool(os.environ.pop(_IS_RESTART, None))
-    options = PollOptions(batch, 1 if once else max_cycles, drain, standby, is_restart, log_format)
+    options = PollOptions(batch, 1 if once else max_cycles, drain, standby, is_restart, log_format.value)
     deployment = open_deployment(config)
     poller = Poller(deployment, options)
     with ExitStack() as services:

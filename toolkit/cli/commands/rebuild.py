@@ -33,7 +33,7 @@ def command(
     if rollback + abandon + drop_old > 1:
         raise ConfigError("Choose one of --rollback, --abandon and --drop-old.")
     start_logging()
-    deployment = open_deployment(config)
+    deployment = open_deployment(config, waits_out_outages=True)
     names = deployment.config.entity_names(entity)
     if rollback:
         # All or none: after a partial one, running this again would take some forward.

@@ -40,7 +40,7 @@ def command(
     if force and not repair:
         raise ConfigError("--force means nothing without --repair.")
     limit = parse_duration(max_lag)
-    deployment = open_deployment(config)
+    deployment = open_deployment(config, waits_out_outages=True)
     names = deployment.config.entity_names(entity)
     runs = {}
     with deployment.connect() as session, ExitStack() as cleanup:

@@ -42,7 +42,7 @@ class Audit:
     def run(self) -> None:
         while True:
             try:
-                with self._deployment.connect() as session:
+                with self._deployment.connect(table_wait=1) as session:
                     while session.is_open:
                         self._take_turn(session)
             except ToolkitError:

@@ -2,15 +2,19 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from multiprocessing.pool import AsyncResult, ThreadPool
+from concurrent.futures import Future
+from functools import partial
 from typing import NamedTuple
 
+from toolkit.background import in_background
 from toolkit.database.session import Session
 from toolkit.deployment import Deployment
 from toolkit.documents.entity import Built, Entity
 from toolkit.documents.ids import Id
+from toolkit.errors import Outage
 from toolkit.operations.reconcile.difference import difference
-from toolkit.search.reading import Stored, fetch
+from toolkit.patience import patiently
+from toolkit.search.reading import Stored, fetch, fetch_versions
 
 Suspects = dict[Id, int | None]
 """With the version that the index held, or None if it had no such document."""
@@ -26,23 +30,37 @@ class Compared(NamedTuple):
 def compare_batches(
     deployment: Deployment, session: Session, entity: Entity, batches: Iterable[Sequence[Id]], index: str
 ) -> Iterator[Compared]:
-    """Builds each batch while it and the one before are fetched."""
-    waiting: deque[tuple[Sequence[Id], Built, AsyncResult[list[Stored]]]] = deque()
-    with ThreadPool(_FETCHERS) as pool:
-        for ids in entity.fitted(batches):
-            fetching = pool.apply_async(fetch, (deployment.search, index, ids))
-            with session.snapshot():
-                waiting.append((ids, entity.build(session, ids), fetching))
-            if len(waiting) == _FETCHERS:
-                yield _compare(*waiting.popleft())
-        yield from (_compare(*batch) for batch in waiting)
+    """Builds each batch while the one before is fetched. A batch is fetched only once its size is known."""
+    waiting: deque[tuple[Sequence[Id], Built, Future[list[Stored]]]] = deque()
 
+    def build(ids: Sequence[Id]) -> Built:
+        with session.snapshot():
+            return entity.build(session, ids)
 
-def _compare(ids: Sequence[Id], built: Built, fetching: AsyncResult[list[Stored]]) -> Compared:
-    pairs = zip(ids, fetching.get(), strict=True)
-    return Compared(
-        len(ids), {each: stored.version for each, stored in pairs if difference(built, each, stored.source)}
-    )
+    def compare(ids: Sequence[Id], built: Built, fetching: Future[list[Stored]]) -> Compared:
+        try:
+            found = fetching.result()
+        except Outage:
+            if not deployment.outage_seconds:
+                raise
+            found = patiently(
+                session, deployment.outage_seconds, partial(fetch, deployment.search, index, ids)
+            )
+        pairs = zip(ids, found, strict=True)
+        return Compared(
+            len(ids),
+            {each: stored.version for each, stored in pairs if difference(built, each, stored.source)},
+        )
+
+    for batch in batches:
+        while batch:
+            head, batch = entity.split(batch)
+            built = patiently(session, deployment.outage_seconds, partial(build, head))
+            ids, batch = built.without_postponed(head), [*built.postponed, *batch]
+            waiting.append((ids, built, in_background(fetch, deployment.search, index, ids)))
+            if len(waiting) > _FETCHERS:
+                yield compare(*waiting.popleft())
+    yield from (compare(*each) for each in waiting)
 
 
 def suspected_orphans(
@@ -52,5 +70,5 @@ def suspected_orphans(
     keys = list(filter(entity.is_key, ids))
     rows = set(entity.spellings(session, keys, entity.root.where_sql).values())
     strays = [each for each in ids if each not in rows]
-    found = fetch(deployment.search, index, strays) if strays else []
-    return {each: stored.version for each, stored in zip(strays, found, strict=True) if stored.source}
+    found = fetch_versions(deployment.search, index, strays) if strays else []
+    return {each: version for each, version in zip(strays, found, strict=True) if version is not None}

@@ -59,10 +59,8 @@ def _look(
 ) -> list[tuple[Confirmed, int | None]]:
     differing = {}
     with session.snapshot():
-        for batch in entity.fitted(chunked(ids, BATCH_IDS)):
-            fetched = fetch(client, index, batch)
-            built = entity.build(session, batch)
-            for each, stored in zip(batch, fetched, strict=True):
+        for batch, built in entity.build_all(session, chunked(ids, BATCH_IDS)):
+            for each, stored in zip(batch, fetch(client, index, batch), strict=True):
                 if found := difference(built, each, stored.source):
                     differing[each] = found, stored.version
         cover = covers(session, entity, differing, max_lag) if differing else {}

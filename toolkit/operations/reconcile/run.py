@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from functools import partial
 from itertools import islice
-from multiprocessing.pool import ThreadPool
 
+from toolkit.background import in_background
 from toolkit.database.session import Session
 from toolkit.deployment import Deployment
 from toolkit.documents.entity import Entity
@@ -21,6 +21,7 @@ from toolkit.operations.reconcile.ledger import Ledger
 from toolkit.operations.reconcile.report import FINDINGS_KEPT, Finding, ReconcileReport
 from toolkit.operations.reconcile.scope import Scope
 from toolkit.operations.workers import run_job
+from toolkit.patience import patiently
 from toolkit.sync import BATCH_IDS
 
 # The outbox's backlog is read once for this many.
@@ -58,13 +59,14 @@ class Reconciliation:
         self._differing = Ledger(entity)
 
     def compare(self, scope: Scope, advance: Callable[[int], None]) -> None:
-        with self._timed(), closing(Ledger(self._entity)) as suspects, ThreadPool(1) as other_direction:
-            scanning = other_direction.apply_async(self._suspected_orphans, (scope,))
-            for compared in self._first_look(scope.database_ids(self._session, self._entity), self._workers):
+        with self._timed(), closing(Ledger(self._entity)) as suspects:
+            scanning = in_background(self._suspected_orphans, scope)
+            batches = scope.database_ids(self._session, self._entity, self._deployment.outage_seconds)
+            for compared in self._first_look(batches, self._workers):
                 suspects.add(compared.suspects)
                 self.report.checked += compared.documents
                 advance(compared.documents)
-            with closing(scanning.get()) as orphans:
+            with closing(scanning.result()) as orphans:
                 for page in orphans.pages(BATCH_IDS):
                     suspects.add(page)
                     self.report.checked += len(page)
@@ -125,9 +127,13 @@ class Reconciliation:
 
     def _suspected_orphans(self, scope: Scope) -> Ledger:
         orphans = Ledger(self._entity)
-        with self._deployment.database.connect() as session:
+
+        def scan(session: Session) -> None:
             for suspects in self._orphan_pages(scope, session):
                 orphans.add(suspects)
+
+        with self._deployment.database.connect() as session:
+            patiently(session, self._deployment.outage_seconds, partial(scan, session))
         return orphans
 
     def _orphan_pages(self, scope: Scope, session: Session) -> Iterator[Suspects]:
@@ -141,7 +147,7 @@ class Reconciliation:
             yield suspected_orphans(deployment, session, entity, ids, self._index)
 
     def _report_confirmed(self, suspects: Suspects) -> None:
-        confirmed = list(self._confirm(suspects))
+        confirmed = self._confirm(suspects)
         to_repair = list(filter(self._repairs, confirmed))
         self._differing.add(dict.fromkeys(found.id for found in to_repair))
         self.orphans_to_delete += sum(found.difference.kind == "orphaned" for found in to_repair)
@@ -149,9 +155,12 @@ class Reconciliation:
             finding = Finding(each, kind, cover.coverage, fields, error)
             self.report.add(finding, is_overdue=cover is Cover.OVERDUE)
 
-    def _confirm(self, suspects: Suspects) -> Iterator[Confirmed]:
-        search = self._deployment.search
-        return confirm(search, self._index, self._session, self._entity, suspects, self._max_lag)
+    def _confirm(self, suspects: Suspects) -> list[Confirmed]:
+        def look() -> list[Confirmed]:
+            search = self._deployment.search
+            return list(confirm(search, self._index, self._session, self._entity, suspects, self._max_lag))
+
+        return patiently(self._session, self._deployment.outage_seconds, look)
 
     def _still_differing(self, written: list[Id]) -> dict[Id, str]:
         """An accepted write is no proof: a transform may vary, or an ingest pipeline rewrite the document."""

@@ -40,9 +40,9 @@ class Scope:
         rows = int(session.value(f"SELECT COUNT(*) FROM {self._rows(entity)}"))
         return min(rows, self.sample or rows)
 
-    def database_ids(self, session: Session, entity: Entity) -> Iterator[list[Id]]:
+    def database_ids(self, session: Session, entity: Entity, outage_seconds: float) -> Iterator[list[Id]]:
         if self.sample is None:
-            return entity.scan_ids(session, BATCH_IDS, self.first, self.last)
+            return entity.scan_ids(session, BATCH_IDS, self.first, self.last, outage_seconds=outage_seconds)
         key = entity.key.as_key(entity.key.sql)
         rows = session.rows(f"SELECT {key} FROM {self._rows(entity)} ORDER BY RAND() LIMIT {self.sample}")
         return chunked(sorted(row[0] for row in rows), BATCH_IDS)

@@ -1,0 +1,127 @@
+"""Read the rows that foreign keys are about to change, as one join from the row that sets them off.
+
+Every read locks, or it could miss a row committed since the writer's snapshot began. It names each foreign
+key's index, because a table scan would lock other parents' rows.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+from toolkit.capture.plan import Action
+from toolkit.capture.trigger_sql import Image, Lines, block, conditional, ignoring_errors, indent
+from toolkit.database.failures import NO_SUCH_INDEX
+from toolkit.database.sql import EVERY_ROW, all_of, quote
+from toolkit.database.tables import Column, Table, leading_index
+
+# About 500 ids. The servers' own aggregates would be cut short by the writer's group_concat_max_len.
+_BATCH_BYTES = 3000
+
+BATCH = "reindex_batch"
+"""Inside `in_batches`, a comma-separated list."""
+FOUND = "reindex_found"
+"""After `lock`, how many rows there are, or NULL if that is not known."""
+
+
+def as_hex(value: str) -> str:
+    return f"HEX(CAST({value} AS BINARY))"
+
+
+def from_hex(text: str) -> str:
+    """Bytes of this kind take on the type and collation of the column that they are compared with."""
+    return f"UNHEX({text})"
+
+
+@dataclass(frozen=True)
+class _Hop:
+    table: Table
+    alias: str
+    index: str
+    condition: str
+
+
+@dataclass(frozen=True)
+class Reach:
+    trigger_table: Table
+    start: str | None = None
+    """A table of keys to begin from, in place of the trigger's row."""
+    hops: tuple[_Hop, ...] = ()
+
+    @property
+    def is_own_row(self) -> bool:
+        return not (self.start or self.hops)
+
+    @property
+    def can_lock_for_update(self) -> bool:
+        """The servers refuse that on a table that the statement itself is using."""
+        return all(hop.table is not self.trigger_table for hop in self.hops)
+
+    def then(self, action: Action, parent: Image) -> tuple[Self, Image]:
+        """One foreign key further, and the rows at its end."""
+        table, alias = action.change.table, f"reindex_{len(self.hops) + 1}"
+        image = {column: f"{alias}.{column.sql}" for column in table.columns.values()}
+        pairs = list(zip(action.referring, action.referenced, strict=True))
+        conditions = [f"{image[child]} = {self._comparable(child, parent[key])}" for child, key in pairs]
+        if action.change.columns is None:
+            # Going round a circle of rows would signal everything below it again.
+            if table is self.trigger_table and table.primary_key:
+                is_own = all_of(f"{image[column]} = OLD.{column.sql}" for column in table.primary_key)
+                conditions.append(f"NOT ({is_own})")
+            if action.is_self_reference:
+                conditions.append(
+                    f"NOT ({all_of(f'{image[child]} <=> {image[key]}' for child, key in pairs)})"
+                )
+        index = leading_index(table.indexes, action.referring) or "PRIMARY"
+        return replace(self, hops=(*self.hops, _Hop(table, alias, index, all_of(conditions)))), image
+
+    def lock(self) -> Lines:
+        """Take at once the lock that the foreign key will need. Upgrading a weaker one deadlocks with a waiter."""
+        mode = "FOR UPDATE" if self.can_lock_for_update else "LOCK IN SHARE MODE"
+        count = f"SELECT COUNT(*) INTO {FOUND} FROM {self._source(is_hinted=True)} LIMIT 1 {mode};"
+        return [f"SET {FOUND} = NULL;", *ignoring_errors([count])]
+
+    def in_batches(self, item: str, use: Lines) -> Lines:
+        """Run `use` on each batch of what `item` selects, leaving out NULLs."""
+        hinted, plain = (
+            f"SELECT {item} FROM {self._source(is_hinted=is_hinted)} {EVERY_ROW} LOCK IN SHARE MODE"
+            for is_hinted in (True, False)
+        )
+
+        def read(cursor: str) -> Lines:
+            return [
+                f"OPEN {cursor};",
+                "LOOP",
+                *indent(
+                    [
+                        f"FETCH {cursor} INTO reindex_item;",
+                        f"SET {BATCH} = CONCAT_WS(',', {BATCH}, reindex_item);",
+                        *conditional(f"LENGTH({BATCH}) > {_BATCH_BYTES}", flush),
+                    ]
+                ),
+                "END LOOP;",
+            ]
+
+        # CONCAT_WS gives '' for NULLs alone, and so the list always begins with a spare comma.
+        flush = [f"SET {BATCH} = SUBSTRING({BATCH}, 2);", *use, f"SET {BATCH} = '';"]
+        reading = block(
+            [
+                f"DECLARE reindex_hinted CURSOR FOR {hinted};",
+                f"DECLARE reindex_plain CURSOR FOR {plain};",
+                "DECLARE EXIT HANDLER FOR NOT FOUND BEGIN END;",
+                # The server drops a foreign key's index silently when a wider one is added.
+                *block([f"DECLARE EXIT HANDLER FOR {NO_SUCH_INDEX} BEGIN END;", *read("reindex_hinted")]),
+                *read("reindex_plain"),
+            ]
+        )
+        return [f"SET {BATCH} = '';", *reading, *conditional(f"LENGTH({BATCH})", flush)]
+
+    def _comparable(self, column: Column, value: str) -> str:
+        """Text of another character set or collation could not use the column's index."""
+        return from_hex(as_hex(value)) if column.collation and not value.startswith("UNHEX(") else value
+
+    def _source(self, *, is_hinted: bool) -> str:
+        tables = [
+            f"{hop.table.sql} AS {hop.alias}" + (f" FORCE INDEX ({quote(hop.index)})" if is_hinted else "")
+            for hop in self.hops
+        ]
+        joined = " STRAIGHT_JOIN ".join([self.start, *tables] if self.start else tables)
+        return f"{joined} WHERE {all_of(hop.condition for hop in self.hops)}"

@@ -1,0 +1,52 @@
+"""Let a long command outlast a short outage of either server."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TypeVar
+
+from toolkit.backoff import backoff_seconds
+from toolkit.database.session import Session
+from toolkit.errors import Outage
+
+_Result = TypeVar("_Result")
+_LONGEST_REST = 2
+
+
+class Superseded(Outage):
+    """The index has been filled from a later definition than this process holds. No wait here would end it."""
+
+
+class Patience:
+    """It runs out after `seconds` of outages with no headway between them."""
+
+    def __init__(self, session: Session, seconds: float) -> None:
+        self._session = session
+        self._seconds = seconds
+        self._since = 0.0
+        self._failures = 0
+
+    def made_headway(self) -> None:
+        self._failures = 0
+
+    def wait_out(self, outage: Outage) -> None:
+        """Rest before another try, or raise the outage."""
+        if not self._failures:
+            self._since = time.monotonic()
+        if isinstance(outage, Superseded) or time.monotonic() - self._since >= self._seconds:
+            raise outage
+        self._failures += 1
+        time.sleep(backoff_seconds(self._failures, _LONGEST_REST))
+        # If the database is still away, the next try says so.
+        with suppress(Outage):
+            self._session.reopen()
+
+
+def patiently(session: Session, seconds: float, action: Callable[[], _Result]) -> _Result:
+    """`action` must be safe to repeat, and must not begin inside a transaction."""
+    patience = Patience(session, seconds)
+    while True:
+        try:
+            return action()
+        except Outage as outage:
+            patience.wait_out(outage)
