@@ -3,7 +3,7 @@
 import argparse
 import os
 
-from benchmarks import audit, latency, overheads, throughput
+from benchmarks import audit, contention, latency, overheads, throughput
 from benchmarks.site import Servers
 from toolkit.harness.stack import FULL_SPEED_JVM, local_database, local_search, scratch_directory
 
@@ -17,6 +17,8 @@ SUITES = {
         audit.audit_cost,
         audit.audit_repairs,
         audit.audit_alarms,
+        contention.contention,
+        contention.isolation,
         overheads.writers,
         overheads.queue,
         overheads.footprint,

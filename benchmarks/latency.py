@@ -39,7 +39,7 @@ def edit_while(site: Site, is_wanted: Callable[[int], bool]) -> list[float]:
     return [future.result() for future in watched]
 
 
-def _spread(delays: list[float]) -> str:
+def spread(delays: list[float]) -> str:
     p99 = quantiles(delays, n=100, method="inclusive")[98]
     return f"p50 {median(delays):.0f} ms, p99 {p99:.0f} ms, of {len(delays)} edits"
 
@@ -62,12 +62,12 @@ def latency(servers: Servers, scale: float, runs: int) -> Figures:
 
         with site.poller() as poller:
             edit_while(site, lambda edits: edits < 100)
-            yield "20 edits a second", _spread(edit_while(site, lambda edits: edits < 200 * runs))
+            yield "20 edits a second", spread(edit_while(site, lambda edits: edits < 200 * runs))
             during = []
             for _ in range(runs):
                 site.session.execute("UPDATE countries SET name = REVERSE(name)")
                 during += edit_while(site, is_cascading)
-            yield "during a cascade to every document", _spread(during)
+            yield "during a cascade to every document", spread(during)
             after_idling, shares = [], []
             for _ in range(runs):
                 before = _cpu_seconds(poller.pid)

@@ -1,5 +1,6 @@
 """Let a long command outlast a short outage of either server."""
 
+import logging
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -8,6 +9,8 @@ from typing import TypeVar
 from toolkit.backoff import backoff_seconds
 from toolkit.database.session import Session
 from toolkit.errors import Outage
+
+log = logging.getLogger(__name__)
 
 _Result = TypeVar("_Result")
 _LONGEST_REST = 2
@@ -20,7 +23,8 @@ class Superseded(Outage):
 class Patience:
     """It runs out after `seconds` of outages with no headway between them."""
 
-    def __init__(self, session: Session, seconds: float) -> None:
+    def __init__(self, session: Session | None, seconds: float) -> None:
+        """`session` is opened again if the outage closes it."""
         self._session = session
         self._seconds = seconds
         self._since = 0.0
@@ -35,14 +39,17 @@ class Patience:
             self._since = time.monotonic()
         if isinstance(outage, Superseded) or time.monotonic() - self._since >= self._seconds:
             raise outage
+        if not self._failures:
+            log.warning("Waiting out an outage, for up to %gs: %s", self._seconds, outage)
         self._failures += 1
         time.sleep(backoff_seconds(self._failures, _LONGEST_REST))
         # If the database is still away, the next try says so.
         with suppress(Outage):
-            self._session.reopen()
+            if self._session:
+                self._session.reopen()
 
 
-def patiently(session: Session, seconds: float, action: Callable[[], _Result]) -> _Result:
+def patiently(session: Session | None, seconds: float, action: Callable[[], _Result]) -> _Result:
     """`action` must be safe to repeat, and must not begin inside a transaction."""
     patience = Patience(session, seconds)
     while True:

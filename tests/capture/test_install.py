@@ -202,4 +202,5 @@ def test_a_binary_log_gives_the_setting_that_works(stack, tmp_path):
         project.script(SHOP_SQL)
         as_user(project, "SELECT, INSERT, UPDATE, DELETE, TRIGGER, CREATE")
 
+        assert "parameter group" in project.run("init", "--triggers", expect=3).stderr
         run_the_advice(project)

@@ -7,6 +7,7 @@ from random import Random
 
 import pymysql
 
+from tests.capture.random_migrations import random_migration
 from tests.capture.random_world import (
     random_config,
     random_tables,
@@ -14,12 +15,16 @@ from tests.capture.random_world import (
     refill_script,
     schema_script,
 )
+from tests.healthy.support import run_a_pass
 from tests.support.waiting import wait_until
+from toolkit.operations.audit.entity import EntityAudit
+from toolkit.outbox.verification import read_record
 from toolkit.poller.loop import Poller, PollOptions
 from toolkit.poller.stopping import StopRequest
 
 # Few writes between checks, or a later rebuild of the same document would hide a missed signal.
 ROUNDS = 8
+MIGRATION_ROUNDS = 2
 WRITES_PER_TRANSACTION = 2
 ISOLATION_LEVELS = ["READ COMMITTED", "REPEATABLE READ", "REPEATABLE READ"]
 DUPLICATE_KEY, BROKEN_LINK, CASCADE_TOO_DEEP, DEADLOCK = (
@@ -94,3 +99,61 @@ def test_the_index_equals_the_database(project, monkeypatch, seed):
             drain()
             assert not project.outbox("status = 'failed'")
             project.assert_in_step()
+
+
+def error_of(project, statement):
+    try:
+        project.sql(statement)
+    except pymysql.MySQLError as error:
+        return error.args
+    return None
+
+
+def let_the_poller_repair(project):
+    """Its queue, and then its audit until each entity is verified."""
+    project.drain()
+    deployment, session = project.deployment(), project.session()
+    for name in deployment.config.entity:
+        audit = EntityAudit(deployment, name)
+        for _ in range(2):
+            run_a_pass(audit, session)
+        if doubt := read_record(session, name).doubt:
+            assert "--force" in doubt or "wrong database" in doubt, doubt
+            project.run("reconcile", "--repair", "--force")
+
+
+def test_no_migration_fails_a_write_or_leaves_the_index_wrong(project, new_project, seed):
+    random, twin = Random(seed), new_project()
+    tables = random_tables(random)
+
+    def on_both(statements):
+        for statement in statements:
+            print(statement)
+            bare, captured = error_of(twin, statement), error_of(project, statement)
+            assert not captured or bare, captured
+            assert not bare or captured, "the twins have diverged"
+
+    def some_writes(count):
+        return [random_write(random, tables) for _ in range(count)]
+
+    on_both(schema_script(random, tables).split(";\n"))
+    project.configure(random_config(random, tables))
+    project.init(triggers=True)
+    project.backfill()
+    for _ in range(MIGRATION_ROUNDS):
+        on_both(refill_script(random, tables).split(";\n"))
+        project.drain()
+        undo = []
+        for _ in range(random.randint(1, 3)):
+            migration = random_migration(random, project, tables)
+            on_both([*migration.statements, *some_writes(8)])
+            undo = migration.undo + undo
+        on_both(undo)
+        project.init(triggers=True)
+        let_the_poller_repair(project)
+        project.assert_in_step()
+
+        on_both(some_writes(4))
+        project.drain()
+        project.assert_in_step()
+        assert not project.outbox("status <> 'done'")

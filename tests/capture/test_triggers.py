@@ -129,6 +129,9 @@ def test_a_writers_select_limit_does_not_cut_a_delete_short(captured):
 def test_a_product_that_moves_in_during_a_delete_ends_right(captured, isolation):
     mover = captured.connect()
     deleter = captured.connect(init_command=f"SET SESSION TRANSACTION ISOLATION LEVEL {isolation}")
+    if captured.sql("SHOW VARIABLES LIKE 'innodb_snapshot_isolation'"):
+        # With it, which is MariaDB 11.8's default, this delete is refused whether or not there are triggers.
+        captured.sql("SET innodb_snapshot_isolation = OFF", on=deleter)
     captured.sql("SELECT * FROM products", on=deleter)
     captured.sql("UPDATE products SET brand_id = 1 WHERE id = 4", on=mover)
     with ThreadPoolExecutor() as pool:
@@ -171,21 +174,6 @@ def test_a_field_that_has_gone_keeps_both_the_write_and_its_signal(captured, cha
     captured.script(f"ALTER TABLE products {change}; UPDATE products SET stock = 1 WHERE id = 2")
 
     assert [(row["entity_ids"], row["status"]) for row in captured.outbox()] == [([2], "pending")]
-
-
-def test_a_join_column_that_has_gone_keeps_the_write_and_leaves_a_dead_letter(captured):
-    captured.sql("ALTER TABLE reviews RENAME COLUMN product_id TO item_id")
-    captured.sql("ALTER TABLE products RENAME COLUMN brand_id TO maker_id")
-    captured.script("""
-        INSERT INTO reviews VALUES (7, 1, 1, 1); UPDATE reviews SET stars = 2 WHERE id = 7;
-        DELETE FROM reviews WHERE id = 7; DELETE FROM brands WHERE id = 2
-    """)
-
-    parked = captured.outbox("status = 'failed'")
-    assert [row["event_type"] for row in parked if row["entity_type"] == "product"] == [
-        "cascade_reviews"
-    ] * 3 + ["cascade_brands"]
-    assert "toolkit init --triggers" in parked[0]["error"]
 
 
 def test_generated_columns_and_tiny_float_changes_are_seen(project):

@@ -70,16 +70,53 @@ def test_items_turned_away_with_429_follow_and_spend_no_attempt(shop, intercept)
 
 
 def test_only_rows_whose_ids_were_all_accepted_are_done(shop, intercept):
-    def reject_product_2(items, send):
-        return 200, {"items": [REJECTED if b"Teapot" in item else send([item])[0] for item in items]}
+    def fill_up_at_product_2(items, send):
+        is_taken = [b"Kettle" in item or b"Grinder" in item for item in items]
+        return 200, {
+            "items": [send([item])[0] if ok else REJECTED for item, ok in zip(items, is_taken, strict=True)]
+        }
 
-    intercept(reject_product_2)
+    intercept(fill_up_at_product_2)
     shop.signal("product", [1])
     shop.signal("product", [2, 3])
     with pytest.raises(Outage, match="queue full"):
         shop.drain()
 
     assert [(row["status"], row["retry_count"]) for row in shop.outbox()] == [("done", 0), ("pending", 0)]
+
+
+def refusing(is_refused, status):
+    def answer(items, send):
+        if status == "item":
+            return 200, {"items": [REJECTED if is_refused(item) else send([item])[0] for item in items]}
+        return (status, "Refused") if any(map(is_refused, items)) else (200, {"items": send(items)})
+
+    return answer
+
+
+@pytest.mark.parametrize("status", [403, 406, 429, "item"])
+def test_a_document_that_alone_is_always_refused_parks_and_its_neighbours_arrive(shop, intercept, status):
+    intercept(refusing(lambda item: b"Teapot" in item, status), poller='retry_delays = ["1h"]')
+    ids = add_products(shop, 40)
+    poisoned, neighbour = shop.signal("product", [2, *ids]), shop.signal("product", [1])
+
+    shop.drain()
+    assert len(shop.documents("products")) == 41 and shop.row(neighbour)["status"] == "done"
+    shop.sql("UPDATE reindex_outbox SET retry_after = UTC_TIMESTAMP(), entity_ids = '[2]' WHERE retry_count")
+    shop.drain()
+
+    assert shop.row(poisoned)["status"] == "failed"
+    assert "id 2: it alone is refused" in shop.row(poisoned)["error"]
+
+
+def test_a_refusal_of_every_real_document_is_an_outage(shop, intercept):
+    intercept(refusing(lambda item: b"name" in item, 403))
+    row = shop.signal("product", add_products(shop, 40))
+
+    with pytest.raises(Outage, match="403"):
+        shop.drain()
+
+    assert (shop.row(row)["status"], shop.row(row)["retry_count"]) == ("pending", 0)
 
 
 @pytest.mark.parametrize(

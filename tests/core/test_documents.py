@@ -151,9 +151,9 @@ def test_batches_shrink_when_documents_are_large(shop):
     def batch_after_building(document_bytes):
         shop.sql(f"UPDATE products SET name = REPEAT('x', {document_bytes}) WHERE id = {ids[0]}")
         entity.build(session, ids[:1])
-        batches = list(entity.fitted([ids]))
-        assert [each for batch in batches for each in batch] == ids
-        return max(map(len, batches))
+        head, rest = entity.split(ids)
+        assert [*head, *rest] == ids
+        return len(head)
 
     assert batch_after_building(10) == 100
     assert batch_after_building(1_000_000) <= 32

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.shop import SHOP_CONFIG
 from tests.support.waiting import wait_until
-from toolkit.outbox.lock import poller_lock_name
+from toolkit.outbox.lock import NamedLock, poller_lock_name
 
 # The toolkit with its first period of grace chosen here and the later ones endless, so that no step is a race.
 TOOLKIT_WITH_GRACE = """
@@ -68,26 +68,29 @@ def test_a_poller_whose_lock_was_taken_claims_nothing_until_it_has_it_again(shop
     assert shop.row(row)["retry_count"] == 0
 
 
-def test_the_lock_is_kept_alive_through_a_cycle_that_hangs(shop):
+def test_a_lock_is_kept_alive_while_its_holder_is_busy_elsewhere(shop):
+    with NamedLock(shop.deployment().database.connect(), shop.name, timeout=4) as lock:
+        assert lock.acquire(wait=0)
+
+        outwait_a_silent_connection(shop, seconds=5)
+
+        lock.confirm()
+
+
+def test_the_watchdog_leaves_the_rows_of_a_job_that_hangs(shop):
     link = shop.link_search()
-    shop.configure(SHOP_CONFIG, search='timeout = "10m"')
+    shop.configure(SHOP_CONFIG, search='timeout = "10m"', poller='stuck_after = "1s"')
     shop.start_poller()
     shop.wait_for_status(shop.signal("product", [2]), "done")
-    holder = lock_holder(shop)
     link.hold()
     row = shop.signal("product", [1])
     shop.wait_for_status(row, "processing")
 
-    def seconds_silent():
-        return shop.value("SELECT TIME FROM information_schema.PROCESSLIST WHERE ID = %s", [holder])
+    abandoned = shop.signal("product", [3])
+    shop.sql("UPDATE reindex_outbox SET status = 'processing', locked_at = NOW() WHERE id = %s", [abandoned])
+    shop.wait_for_status(abandoned, "pending")
 
-    wait_until(lambda: seconds_silent() >= 2, "the lock's connection to fall silent")
-    wait_until(lambda: seconds_silent() < 2, "the keep-alive")
     assert shop.row(row)["status"] == "processing"
-    link.heal()
-
-    shop.wait_for_status(row, "done")
-    assert lock_holder(shop) == holder
 
 
 def test_a_short_wait_timeout_on_the_server_and_a_quiet_spell_cost_nothing(shop):

@@ -48,3 +48,9 @@ def use_a_user_without_the_trigger_privilege(project):
         project.sql(f"GRANT INSERT, UPDATE, DELETE ON {table} TO {user}@'%'")
     project.database_url = f"mysql://{user}:secret@{server.host}:{server.port}/{project.name}"
     return before
+
+
+def run_a_pass(audit, session):
+    audit.step(session)
+    while audit.is_mid_pass:
+        audit.step(session)

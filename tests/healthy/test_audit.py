@@ -5,18 +5,12 @@ from random import Random
 
 import urllib3
 
-from tests.healthy.support import problems, wait_for_problem, wait_until_right
+from tests.healthy.support import problems, run_a_pass, wait_for_problem, wait_until_right
 from tests.operations.support import plant, running
 from tests.support.shop import SHOP_CONFIG, add_products, with_product_setting
 from tests.support.waiting import wait_until
 from toolkit.operations.audit.entity import EntityAudit
 from toolkit.outbox.verification import raise_doubt, read_record
-
-
-def run_a_pass(audit, session):
-    audit.step(session)
-    while audit.is_mid_pass:
-        audit.step(session)
 
 
 def test_a_pass_goes_on_from_where_the_last_process_left_it(live):

@@ -2,6 +2,7 @@ from functools import partial
 
 import typer
 
+from toolkit.cli.logs import start_logging
 from toolkit.cli.options import ConfigOption, EntitiesOption, JsonOption, WorkersOption, open_deployment
 from toolkit.cli.output import print_failures, print_json, progress_bar, say
 from toolkit.terminal import counted
@@ -16,6 +17,7 @@ def command(
     """Index every row, with or without a running poller."""
     from toolkit.operations.backfill import backfill
 
+    start_logging()
     deployment = open_deployment(config, waits_out_outages=True)
     names = deployment.config.entity_names(entity)
     reports = {}

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from toolkit.cli.logs import start_logging
 from toolkit.cli.options import ConfigOption, EntitiesOption, JsonOption, WorkersOption, open_deployment
 from toolkit.cli.output import print_failures, print_json, print_table, progress_bar, say
 from toolkit.errors import ConfigError
@@ -40,6 +41,7 @@ def command(
     if force and not repair:
         raise ConfigError("--force means nothing without --repair.")
     limit = parse_duration(max_lag)
+    start_logging()
     deployment = open_deployment(config, waits_out_outages=True)
     names = deployment.config.entity_names(entity)
     runs = {}

@@ -19,9 +19,9 @@ from toolkit.terminal import counted
 
 log = logging.getLogger(__name__)
 
-# A slice should be over before an edit would notice it, and still be mostly work.
-_SLICE_SECONDS = 0.05
-_FEWEST_IDS, _MOST_IDS = 200, 2000
+# A slice should be short, and still be mostly work.
+_SLICE_SECONDS = 0.15
+_FEWEST_IDS, _MOST_IDS = 200, 4000
 _DEATHS_BEFORE_SKIPPING = 3
 _MOST_STUBBORN = 1000
 

@@ -128,12 +128,12 @@ class Reconciliation:
     def _suspected_orphans(self, scope: Scope) -> Ledger:
         orphans = Ledger(self._entity)
 
-        def scan(session: Session) -> None:
-            for suspects in self._orphan_pages(scope, session):
-                orphans.add(suspects)
+        def scan() -> None:
+            with self._deployment.database.connect() as session:
+                for suspects in self._orphan_pages(scope, session):
+                    orphans.add(suspects)
 
-        with self._deployment.database.connect() as session:
-            patiently(session, self._deployment.outage_seconds, partial(scan, session))
+        patiently(None, self._deployment.outage_seconds, scan)
         return orphans
 
     def _orphan_pages(self, scope: Scope, session: Session) -> Iterator[Suspects]:
