@@ -90,7 +90,7 @@ def contention(servers: Servers, scale: float, runs: int) -> Figures:
                 seconds.append(median(delete_a_tree() for _ in range(3 * runs)))
             yield (
                 f"a delete of 16,000 rows of its own table, {fan_out:,} children a row",
-                f"{seconds[0] * 1000:.0f} ms, with triggers {seconds[1] * 1000:.0f} ms: {seconds[1] / seconds[0]:.1f} x",
+                f"{seconds[0] * 1000:.0f} ms, with triggers {seconds[1] / seconds[0]:.1f} x that",
             )
 
 
