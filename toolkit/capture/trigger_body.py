@@ -220,7 +220,9 @@ class TriggerBody:
         for number, action in enumerate(self._deferred):
             names = {column: f"reindex_key_{place}" for place, column in enumerate(action.referenced)}
             parts = ", ".join(f"{name} TEXT PATH '$[{place}]'" for place, name in enumerate(names.values()))
-            start = f"JSON_TABLE(reindex_keys, '$[*]' COLUMNS ({parts})) AS reindex_0"
+            # MySQL refuses a locking read of a bare JSON_TABLE.
+            keys = f"JSON_TABLE(reindex_keys, '$[*]' COLUMNS ({parts})) AS reindex_listed"
+            start = f"(SELECT * FROM {keys}) AS reindex_0"
             parent = {column: from_hex(name) for column, name in names.items()}
             level = f"reindex_level_{number}"
             take = [f"SET reindex_keys = CONCAT('[', SUBSTRING({level}, 2), ']');", f"SET {level} = '';"]
