@@ -11,7 +11,8 @@ from dataclasses import dataclass, field, replace
 from toolkit.background import in_background
 from toolkit.database.session import Session
 from toolkit.deployment import Deployment
-from toolkit.documents.entity import Built, Entity
+from toolkit.documents.building import Built
+from toolkit.documents.entity import Entity
 from toolkit.documents.ids import Id, chunked
 from toolkit.documents.values import encode_json
 from toolkit.errors import Outage, ToolkitError
@@ -50,6 +51,29 @@ class _Request:
     above: int = 0
     outbid: frozenset[Id] = frozenset()
     """Documents whose stored version this request has already been raised above."""
+
+
+class _Requests:
+    """The batches that were asked for, behind any that must be built again."""
+
+    def __init__(self, batches: Iterable[Sequence[Id]]) -> None:
+        self._fresh = map(_Request, batches)
+        self.again: deque[_Request] = deque()
+        self.is_source_broken = False
+        """A generator that has raised looks exhausted, so carrying on would pass for having finished."""
+
+    def take(self, entity: Entity) -> _Request | None:
+        try:
+            request = self.again.popleft() if self.again else next(self._fresh, None)
+        except Outage:
+            self.is_source_broken = True
+            raise
+        if request is None:
+            return None
+        head, rest = entity.split(request.ids)
+        if rest:
+            self.again.appendleft(replace(request, ids=rest))
+        return replace(request, ids=head)
 
 
 @dataclass(frozen=True)
@@ -94,27 +118,29 @@ class Syncer:
         After an outage that outlasts the deployment's patience, what was already sent is still reported, and then
         the outage is raised.
         """
-        requests = map(_Request, batches)
-        again: deque[_Request] = deque()
+        requests = _Requests(batches)
         patience = Patience(self._session, self._deployment.outage_seconds)
         while True:
             try:
-                for outcome in self._pipeline(requests, again):
+                for outcome in self._pipeline(requests):
                     if outcome.done or outcome.failed:
                         patience.made_headway()
                     yield outcome
                 return
             except Outage as outage:
+                if requests.is_source_broken:
+                    raise
                 patience.wait_out(outage)
 
-    def _pipeline(self, requests: Iterator[_Request], again: deque[_Request]) -> Iterator[Outcome]:
-        """Whatever an outage leaves unfinished is put in `again`."""
+    def _pipeline(self, requests: _Requests) -> Iterator[Outcome]:
+        """Whatever an outage leaves unfinished is put back."""
+        again = requests.again
         in_flight: deque[tuple[_Batch, Future[_Sent]]] = deque()
         trouble: ToolkitError | None = None
         while True:
             in_hand = None
             try:
-                in_hand = None if trouble else self._next_request(requests, again)
+                in_hand = None if trouble else requests.take(self._entity)
                 has_built = in_hand is not None
                 if in_hand:
                     batch = self._build(in_hand, again)
@@ -133,15 +159,6 @@ class Syncer:
                 trouble = trouble or error
         if trouble:
             raise trouble
-
-    def _next_request(self, requests: Iterator[_Request], again: deque[_Request]) -> _Request | None:
-        request = again.popleft() if again else next(requests, None)
-        if request is None:
-            return None
-        head, rest = self._entity.split(request.ids)
-        if rest:
-            again.appendleft(replace(request, ids=rest))
-        return replace(request, ids=head)
 
     def live_index(self) -> IndexState:
         """The index behind the read name, if this definition may write to it."""

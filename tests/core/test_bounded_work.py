@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from tests.support.shop import SHOP_CONFIG, add_products, with_product_setting
+from toolkit.documents.batching import BatchSize
 from toolkit.harness import TOOLKIT
 
 # A child's peak memory starts from its parent's, so a small process stands between.
@@ -131,3 +132,12 @@ def test_a_rebuild_of_documents_that_each_add_a_field_finishes(shop):
     add_products(shop, 300)
 
     assert shop.run_json("rebuild", "--entity", "product")["entities"]["product"]["documents"] == 305
+
+
+def test_a_query_that_is_slow_for_any_number_of_documents_does_not_shrink_batches():
+    size = BatchSize(gc_deletes=600)
+
+    size.learn(ids=4000, size=4000 * 1000, seconds=5, encoding_seconds=0.02)
+    assert size.ids >= 4000
+    size.learn(ids=4000, size=4000 * 1000, seconds=300, encoding_seconds=0.02)
+    assert size.ids == 1000

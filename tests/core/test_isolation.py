@@ -9,10 +9,13 @@ from tests.healthy.support import wait_for_problem
 from tests.support.project import Project
 from tests.support.shop import SHOP_CONFIG, add_products, with_product_setting
 from tests.support.waiting import wait_until
+from toolkit.deployment import Deployment
+from toolkit.errors import Outage
 from toolkit.harness.stack import Stack, local_database
 from toolkit.harness.stack.local_proxy import local_proxy
 from toolkit.poller.loop import Poller, PollOptions
 from toolkit.search.bulk import Push
+from toolkit.sync import Syncer
 
 BROKEN_EMOJI = "x'EDA0BDEDB880'"
 STALLING = """
@@ -231,3 +234,14 @@ def test_a_long_command_waits_out_a_short_outage(stalling, command, fault):
 
     assert running.wait(60) == 0, running.log()
     assert len(stalling.documents("products")) == 305
+
+
+def test_a_fill_whose_source_of_ids_broke_off_never_passes_for_finished(shop):
+    deployment, session = Deployment(shop.deployment().config, waits_out_outages=True), shop.session()
+
+    def batches():
+        yield [1]
+        raise Outage("The scan broke off.")
+
+    with pytest.raises(Outage, match="broke off"):
+        list(Syncer(deployment, session, deployment.registry.entity("product", session)).sync(batches()))

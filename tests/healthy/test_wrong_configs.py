@@ -163,12 +163,12 @@ def test_one_odd_document_is_a_warning(pages):
 
 def test_a_trial_index_that_was_left_behind_is_swept_up(pages):
     for name, meta in (("1", {"toolkit": {"is_trial": True}}), ("2", {})):
-        pages.http("PUT", f"/{pages.index('pages_trial_')}{name}", {"mappings": {"_meta": meta}})
+        pages.http("PUT", f"/{pages.index('pages_v0_trial_')}{name}", {"mappings": {"_meta": meta}})
     pages.configure_pages(mapping={"title": {"type": "keyword"}})
 
     pages.run("init")
 
-    assert list(pages.http("GET", f"/{pages.index('pages_trial')}*")) == [pages.index("pages_trial_2")]
+    assert list(pages.http("GET", f"/{pages.index('pages_v0_trial')}*")) == [pages.index("pages_v0_trial_2")]
 
 
 def test_a_column_whose_name_ends_in_a_dot_needs_no_rebuild(pages):

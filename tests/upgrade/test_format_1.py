@@ -152,3 +152,9 @@ def test_a_newer_format_stops_a_running_poller_and_every_command(shop):
     for command in ("init", "poll --drain", "backfill"):
         assert "Upgrade the toolkit here" in shop.run(*command.split(), expect=3).stderr
     assert shop.row(row)["status"] == "pending"
+
+
+def test_the_triggers_can_be_dropped_before_the_tables_are_migrated(released):
+    released.run("init", "--drop-triggers")
+
+    assert not released.sql("SHOW TRIGGERS")

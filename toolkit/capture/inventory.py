@@ -124,8 +124,11 @@ def recorded_triggers(session: Session) -> list[Installed]:
 
 
 def record_sql(triggers: Sequence[Step]) -> str:
+    if not triggers:
+        # This names no later column, so that triggers can be dropped in a hurry from a database of any format.
+        return "INSERT INTO reindex_capture (triggers) VALUES ('[]')"
     listed = json.dumps(sorted([trigger.name, trigger.table] for trigger in triggers), ensure_ascii=False)
-    created = creation_times_sql({trigger.table for trigger in triggers}) if triggers else "NULL"
+    created = creation_times_sql({trigger.table for trigger in triggers})
     return f"INSERT INTO reindex_capture (triggers, tables_created) VALUES ({literal(listed)}, {created})"
 
 

@@ -1,7 +1,6 @@
 """One entity type, ready to build: its tree or its own builder, then its transform."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -10,27 +9,24 @@ from toolkit.database.catalog import Catalog
 from toolkit.database.failures import QueryError
 from toolkit.database.session import Session
 from toolkit.database.sql import all_of
-from toolkit.database.text import MARK
-from toolkit.documents.batching import MOST_FETCHED_BYTES, BatchSize
+from toolkit.documents.batching import BatchSize
 from toolkit.documents.builder import TreeBuilder
+from toolkit.documents.building import Building, Built
 from toolkit.documents.column_types import read_types, type_queries
 from toolkit.documents.definition import Definition
-from toolkit.documents.encoding import encode_document, refuse_bad_bytes
 from toolkit.documents.ids import Id, parse_key
 from toolkit.documents.items import Item
 from toolkit.documents.lookup import look_up, selected_key
 from toolkit.documents.mapping import index_body
-from toolkit.documents.packing import BoundedReader, TooLarge, select_packed, select_plain, sorts_alike
+from toolkit.documents.packing import BoundedReader, select_packed, select_plain, sorts_alike
 from toolkit.documents.planning import plan_tree
 from toolkit.documents.resolver import Resolver
 from toolkit.documents.values import Document
-from toolkit.errors import BrokenEntity, ConfigError, Outage, describe
+from toolkit.errors import BrokenEntity, ConfigError, describe
 from toolkit.patience import patiently
 
 if TYPE_CHECKING:
     import sqlalchemy
-
-_MOST_SHRINKAGE = 2
 
 BuildMany = Callable[[BoundedReader, Sequence[Id]], Mapping[Id, Item]]
 
@@ -40,28 +36,6 @@ class Builder(Protocol):
 
     def build(self, connection: "sqlalchemy.Connection", ids: Sequence[Id]) -> Mapping[Id, Document]:
         """The documents for these ids, read on `connection`. An id left out is deleted from the index."""
-
-
-@dataclass
-class Built:
-    sources: dict[Id, bytes | None] = field(default_factory=dict)
-    """Each document as JSON, or None where the index must not have one."""
-    failed: dict[Id, str] = field(default_factory=dict)
-    stored_ids: dict[Id, Id] = field(default_factory=dict)
-    """For a text id asked for in another spelling, the one that its document goes under."""
-    postponed: list[Id] = field(default_factory=list)
-    size: int = 0
-
-    @property
-    def has_begun(self) -> bool:
-        return bool(self.size or self.failed)
-
-    def fail(self, document_id: Id, error: BaseException) -> None:
-        self.failed[document_id] = f"cannot be built: {describe(error)}"
-
-    def without_postponed(self, ids: Sequence[Id]) -> list[Id]:
-        postponed = set(self.postponed)
-        return [each for each in ids if each not in postponed] if postponed else list(ids)
 
 
 class Entity:
@@ -80,7 +54,9 @@ class Entity:
         self.definition = definition
         self._config = config
         self._user_code = user_code
-        self._batch = BatchSize(config.search.gc_deletes)
+        self.batch_size = BatchSize(config.search.gc_deletes)
+        self.transform = user_code.get("transform")
+        self.most_document_bytes = config.search.max_document_bytes
         self._types: list[object] = []
         self._plan(catalog)
 
@@ -173,23 +149,9 @@ class Entity:
         return list(dict.fromkeys(row[0] for end in ends for row in end))
 
     def build(self, session: Session, ids: Collection[Id]) -> Built:
-        """Call inside a snapshot. A document that cannot be built fails alone.
-
-        Those that would make the batch too large or too slow are postponed, but at least one never is.
-        """
+        """Call inside a snapshot. Some of the ids may be postponed."""
         self.follow_schema(session)
-        self._batch.start()
-        built = Built(sources=dict.fromkeys(ids))
-        self._build_into(built, session, list(filter(self.is_key, built.sources)), self.new_builder())
-        # Another spelling of a postponed id may have been built, and that settles both.
-        built.postponed = [
-            each for each in built.postponed if built.sources[each] is None and each not in built.failed
-        ]
-        for left_out in (*built.failed, *built.postponed):
-            built.sources.pop(left_out, None)
-        documents = len(built.sources) - list(built.sources.values()).count(None)
-        self._batch.learn(max(documents, 1), built.size)
-        return built
+        return Building(self, session, ids).run()
 
     def build_all(
         self, session: Session, batches: Iterable[Sequence[Id]]
@@ -216,7 +178,7 @@ class Entity:
 
     def split(self, ids: Sequence[Id]) -> tuple[Sequence[Id], Sequence[Id]]:
         """As many as documents like the latest ones allow in one batch, and the rest."""
-        return ids[: self._batch.ids], ids[self._batch.ids :]
+        return ids[: self.batch_size.ids], ids[self.batch_size.ids :]
 
     def _plan(self, catalog: Catalog) -> None:
         try:
@@ -227,58 +189,3 @@ class Entity:
         self.resolver = Resolver(self.root)
         self._tree_builder = TreeBuilder(self.root)
         self._type_queries = type_queries(self.root)
-
-    def _build_into(self, built: Built, session: Session, ids: Sequence[Id], builder: BuildMany) -> None:
-        is_alone = len(ids) == 1
-        most_bytes = self._config.search.max_document_bytes
-        # A transform may make a small document of large rows.
-        reader = BoundedReader(session, most_bytes * _MOST_SHRINKAGE if is_alone else MOST_FETCHED_BYTES)
-        try:
-            present = self._stored_ids(built, session, ids)
-            documents = builder(reader, present) if present else {}
-        except Outage:
-            raise
-        except Exception as error:
-            if isinstance(error, QueryError) and error.is_about_schema:
-                raise BrokenEntity(f"entity.{self.name}: {error.server_message}.") from None
-            if isinstance(error, TooLarge) and not is_alone:
-                self._batch.shrink(len(ids), error.size)
-                head, rest = self.split(ids)
-                built.postponed += rest
-                self._build_into(built, session, head, builder)
-            elif is_alone:
-                built.fail(built.stored_ids.get(ids[0], ids[0]), error)
-            else:
-                for half in (ids[: len(ids) // 2], ids[len(ids) // 2 :]):
-                    self._build_into(built, session, half, builder)
-            return
-        self._encode_into(built, ids, documents)
-
-    def _encode_into(self, built: Built, ids: Sequence[Id], documents: Mapping[Id, Item]) -> None:
-        transform, most_bytes = self._user_code.get("transform"), self._config.search.max_document_bytes
-        for place, asked in enumerate(ids):
-            if built.has_begun and self._batch.is_full(built.size):
-                built.postponed += ids[place:]
-                return
-            document_id = built.stored_ids.get(asked, asked)
-            document = documents.get(document_id)
-            if built.sources.setdefault(document_id) is not None or document is None:
-                continue
-            try:
-                if isinstance(document_id, str) and MARK in document_id:
-                    refuse_bad_bytes(f"its key {self.key.name}", document_id)
-                source = built.sources[document_id] = encode_document(document, transform, most_bytes)
-                built.size += len(source)
-            except (Exception, SystemExit) as error:
-                built.fail(document_id, error)
-
-    def _stored_ids(self, built: Built, session: Session, ids: Sequence[Id]) -> Sequence[Id]:
-        """Text ids as the table spells them. A user's builder gets only rows that exist and pass `where`."""
-        if self.key.is_whole_number and not self.has_own_builder:
-            return ids
-        spellings = self.spellings(session, ids)
-        built.stored_ids.update((given, stored) for given, stored in spellings.items() if given != stored)
-        present = list(dict.fromkeys(spellings.values()))
-        if self.has_own_builder and self.root.where:
-            present = list(self.spellings(session, present, self.root.where_sql))
-        return present

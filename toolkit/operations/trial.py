@@ -87,7 +87,8 @@ def _trial_index(deployment: Deployment, entity: Entity, live: IndexState | None
     need = live and find_need(indexes, entity, live)
     if live and need and need.command == "rebuild":
         live = None
-    prefix = f"{entity.index}_trial_"
+    # Named like a generation, so that the same index templates apply.
+    prefix = f"{entity.index}_v0_trial_"
     for earlier in indexes.starting_with(prefix):
         made_at = earlier.removeprefix(prefix)
         is_old = made_at.isdigit() and int(made_at) < now - _LEFT_BEHIND_AFTER_MS

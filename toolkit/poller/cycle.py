@@ -84,6 +84,7 @@ class Group:
 
     def _process(self, session: Session) -> None:
         self._note_missed_writes(session)
+        self._park_killers()
         entity = self.deployment.registry.entity(self.name, session)
         syncer = Syncer(self.deployment, session, entity, patience=_PATIENCE)
         rows = [row for row in self.rows if row.id in self._unsettled]
@@ -92,7 +93,7 @@ class Group:
             is_anothers = syncer.share_cascades(lazy_rows) if lazy_rows else lambda table: False
             with_ids, cascades = self._interpret(rows, entity, is_anothers)
             # Documents before cascades, so that an edit does not wait for a wide one to be resolved.
-            self._sync(syncer, self._without_killers(with_ids))
+            self._sync(syncer, with_ids)
             for table, claimed in cascades.items():
                 merged = merge_waiting(session, entity, next(iter(claimed)), table)
                 for some in chunked(merged.cascades, _SIGNALS_SHARED_AT_ONCE):
@@ -127,16 +128,14 @@ class Group:
                 with_ids[row] = meaning
         return with_ids, cascades
 
-    def _without_killers(self, with_ids: dict[OutboxRow, list[Id]]) -> dict[OutboxRow, list[Id]]:
-        for row, ids in list(with_ids.items()):
+    def _park_killers(self) -> None:
+        for row in self.rows:
             crashes = crashes_noted(row.error)
             if crashes >= _CRASHES_BEFORE_REHEARSAL and kills_its_process(
-                self.deployment.config, self.name, ids
+                self.deployment.config, self.name, row
             ):
-                note = f"{crash_note(crashes)} Building one of its documents kills the process."
+                note = f"{crash_note(crashes)} Working on it kills the process."
                 self._park(row, note, spend_attempt=False)
-                del with_ids[row]
-        return with_ids
 
     def _doubt_bare_deletes(self, session: Session, entity: Entity, cascades: Iterable[Cascade]) -> None:
         """Triggers signal whatever a delete unlinks. A hand-written row does not, so only the audit can find it."""

@@ -187,7 +187,7 @@ class Poller:
         groups: dict[str, list[OutboxRow]] = defaultdict(list)
         for row in leadership.claimer.claim(is_wanted):
             groups[canonical_name(row.entity_type)].append(row)
-            if row.event_type == DIRECT:
+            if row.event_type == DIRECT or row.is_lazy:
                 self._edited_at = time.monotonic()
         if groups or not crew.jobs:
             self.tally.cycles += 1

@@ -9,7 +9,8 @@ from typing import NamedTuple
 from toolkit.background import in_background
 from toolkit.database.session import Session
 from toolkit.deployment import Deployment
-from toolkit.documents.entity import Built, Entity
+from toolkit.documents.building import Built
+from toolkit.documents.entity import Entity
 from toolkit.documents.ids import Id
 from toolkit.errors import Outage
 from toolkit.operations.reconcile.difference import difference

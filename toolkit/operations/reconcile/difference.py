@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from toolkit.documents.entity import Built
+from toolkit.documents.building import Built
 from toolkit.documents.ids import Id
 from toolkit.operations.reconcile.report import Kind
 
