@@ -173,6 +173,17 @@ def test_an_error_that_leaves_no_trace_in_the_schema_makes_only_its_entity_unver
     assert captured.document("brands", 1)["name"] == "New"
 
 
+def test_a_write_that_meets_a_full_outbox_succeeds_and_leaves_a_doubt(captured):
+    captured.sql(
+        "CREATE TRIGGER is_full BEFORE INSERT ON reindex_outbox FOR EACH ROW "
+        "SIGNAL SQLSTATE 'HY000' SET MYSQL_ERRNO = 1114"
+    )
+
+    captured.sql("UPDATE products SET name = 'New'")
+
+    assert "The outbox was full" in problems(captured)["unverified", "product"]
+
+
 def test_lock_tables_on_a_captured_table_also_locks_the_outbox_as_the_manual_says(captured):
     captured.sql("LOCK TABLES reviews WRITE", on=captured.connect())
 

@@ -112,6 +112,10 @@ def error_of(project, statement):
 def let_the_poller_repair(project):
     """Its queue, and then its audit until each entity is verified."""
     project.drain()
+    # A signal that was written while a key had another type names no row now, and rightly parks.
+    project.sql(
+        "DELETE FROM reindex_outbox WHERE status = 'failed' AND error REGEXP 'be a value of|not a list of'"
+    )
     deployment, session = project.deployment(), project.session()
     for name in deployment.config.entity:
         audit = EntityAudit(deployment, name)

@@ -182,3 +182,18 @@ def test_watch_outlasts_a_database_outage(shop):
 
     wait_until(lambda: '"healthy":true' in watcher.log() and watcher.log().endswith("\n"))
     assert json.loads(watcher.log().splitlines()[0])["healthy"] is False
+
+
+def test_a_read_only_database_is_named_and_the_poller_waits_for_it(shop, request):
+    shop.backfill()
+    shop.database_url = url_as(shop, shop.create_user("SELECT, INSERT, UPDATE, DELETE"))
+    shop.configure(SHOP_CONFIG, poller='max_backoff = "100ms"')
+    shop.sql("SET GLOBAL read_only = 1")
+    request.addfinalizer(lambda: shop.sql("SET GLOBAL read_only = 0"))
+    poller, row = shop.start_poller(), shop.signal("product", [1])
+
+    wait_until(lambda: "read-only" in problems(shop).get(("outage", None), ""))
+    shop.sql("SET GLOBAL read_only = 0")
+
+    shop.wait_for_status(row, "done")
+    assert poller.log().count("Polling") == 1

@@ -18,9 +18,11 @@ from toolkit.capture.trigger_sql import (
     json_scalar,
     unless_surely_not,
 )
+from toolkit.database.failures import NO_ROOM_CODES
 from toolkit.database.sql import literal
 from toolkit.database.tables import Column, Table
 from toolkit.outbox.rows import DIRECT, MISSED, cascade_event
+from toolkit.outbox.verification import doubt_in_place_sql
 
 _MOST_ROWS_OF_AN_EDIT = 50
 # InnoDB refuses a cascade deeper than 15, so anything deeper is a circle.
@@ -110,7 +112,11 @@ class TriggerBody:
         """The poller makes the entity unverified. NOW(6) is the same for every row of one statement."""
         last, metadata = f"@`reindex_missed_{entity_type}`", json_object({"table": literal(self._table.name)})
         report = [*insert_signal(entity_type, literal(MISSED), "'[]'", metadata), f"SET {last} = NOW(6) + 0;"]
-        return conditional(flag, ignoring_errors(conditional(f"NOT ({last} <=> NOW(6) + 0)", report)))
+        # Changing a row in place needs no room. Writers wait for each other there, so it is the last resort.
+        in_place = doubt_in_place_sql(entity_type, "The outbox was full, and writes went by with no signal.")
+        when_full = f"DECLARE EXIT HANDLER FOR {', '.join(map(str, NO_ROOM_CODES))} {in_place};"
+        reporting = block([when_full, *conditional(f"NOT ({last} <=> NOW(6) + 0)", report)])
+        return conditional(flag, ignoring_errors(reporting))
 
     def _signal_own_row(self, signal: Signal, image: Image, op: str) -> Lines:
         return unless_surely_not([_is_held(signal, image)], self._guarded(self._insert(signal, image, op)))

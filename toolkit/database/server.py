@@ -69,3 +69,7 @@ def blocked_table(session: Session, names: Collection[str]) -> str | None:
                 raise
             return name
     return None
+
+
+def is_read_only(session: Session) -> bool:
+    return session.value("SELECT @@global.read_only") not in (0, "OFF")

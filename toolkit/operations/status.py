@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from toolkit.config import Config, Duration
 from toolkit.config.durations import format_duration
+from toolkit.database.server import is_read_only
 from toolkit.database.session import Session
 from toolkit.deployment import Deployment
 from toolkit.documents.ids import Id
@@ -149,6 +150,9 @@ def _look_at_poller(
 ) -> tuple[PollerStatus, list[StatusProblem]]:
     is_running = is_taken(session, poller_lock_name(session, deployment.config.poller))
     absent = [StatusProblem("poller", None, "No poller is running. Start `toolkit poll`.")]
+    if is_read_only(session):
+        # A poller keeps letting go of the lock there, and cannot write its heartbeat.
+        absent = [StatusProblem("outage", None, "The database is read-only, so no poller can work on it.")]
     if (heartbeat := read_heartbeat(session)) is None:
         return PollerStatus(is_running), absent if is_work_waiting and not is_running else []
     age, report = heartbeat

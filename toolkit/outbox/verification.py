@@ -8,6 +8,7 @@ from sqlalchemy import ColumnElement, select, update
 from sqlalchemy.dialects.mysql import insert
 
 from toolkit.database.session import Session
+from toolkit.database.sql import literal
 from toolkit.documents.ids import Id
 from toolkit.outbox.statements import to_sql, value
 from toolkit.outbox.tables import verification
@@ -78,6 +79,14 @@ def doubt_sql(entity_type: str, reason: str, *, is_urgent: bool = False) -> str:
         changes["progress"] = value(None)
     statement = insert(verification).values(entity_type=value(entity_type), doubt=printable, doubts_raised=1)
     return to_sql(statement.on_duplicate_key_update(changes))
+
+
+def doubt_in_place_sql(entity_type: str, reason: str) -> str:
+    """For a trigger. Its name is a hash of its text, which must not depend on SQLAlchemy's version."""
+    return (
+        f"UPDATE reindex_verification SET doubt = {literal(reason)}, doubts_raised = doubts_raised + 1 "
+        f"WHERE entity_type = {literal(entity_type)}"
+    )
 
 
 def raise_doubt(session: Session, entity_type: str, reason: str, *, is_urgent: bool = False) -> None:

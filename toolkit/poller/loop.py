@@ -65,7 +65,7 @@ class Poller:
         self._options = options
         self._stop = StopRequest()
         self._has_led = options.is_restart
-        self._was_displaced = False
+        self._was_displaced = self._has_announced = False
         self._reported: PollerReport | None = None
         self._watchdog = _Every(self._config.stuck_after / 10)
         self._heartbeat = _Every(_HEARTBEAT_SECONDS)
@@ -134,7 +134,8 @@ class Poller:
         leadership = Leadership(
             self._deployment, batch, after_crash=after_crash, keeps_waiting=self._stands_by
         )
-        if (after_crash or not self.tally.cycles) and not self._options.is_bounded:
+        if (after_crash or not self._has_announced) and not self._options.is_bounded:
+            self._has_announced = True
             log.info("Polling %s for %s.", self._deployment.database.name, ", ".join(self._entities.names))
         self._was_displaced = False
         return leadership

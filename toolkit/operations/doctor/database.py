@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from toolkit.database.catalog import Catalog
 from toolkit.database.failures import PRIVILEGE_CODES, READ_ONLY_CODES, DatabaseOutage, QueryError
+from toolkit.database.server import is_read_only
 from toolkit.database.session import Session
 from toolkit.database.sql import quote
 from toolkit.database.tables import Table
@@ -24,15 +25,15 @@ _TRIALS = {
 
 
 def server(session: Session) -> Iterator[Check]:
-    ((version, is_read_only, has_binlog, binlog_format),) = session.rows(
-        "SELECT VERSION(), @@global.read_only, @@global.log_bin, @@global.binlog_format"
+    ((version, has_binlog, binlog_format),) = session.rows(
+        "SELECT VERSION(), @@global.log_bin, @@global.binlog_format"
     )
     product = "MariaDB" if session.is_mariadb else "MySQL"
     cipher = session.rows("SHOW SESSION STATUS LIKE 'Ssl_cipher'")[0][1]
     yield Check(
         "database", "ok", f"{product} {version.partition('-')[0]}, {'with' if cipher else 'without'} TLS."
     )
-    if is_read_only not in (0, "OFF"):
+    if is_read_only(session):
         yield Check("database", "problem", "The server is read-only.", "Point database.url at the primary.")
     if session.rows("SHOW GLOBAL VARIABLES WHERE Variable_name = 'wsrep_on' AND Value = 'ON'"):
         detail = "This is a Galera node. Its locks are its own, so a poller on another node would lead too."
