@@ -160,6 +160,20 @@ def test_a_renamed_join_column_is_one_finding_that_goes_once_it_is_mended(captur
     assert not captured.outbox("status <> 'done'")
 
 
+def test_after_a_read_of_children_has_failed_the_next_is_still_right(captured):
+    captured.sql("ALTER TABLE brands RENAME COLUMN country_id TO land_id")
+    captured.sql("ALTER TABLE product_categories RENAME COLUMN category_id TO kind_id")
+    for number in range(10, 40):
+        captured.script(f"""
+            INSERT INTO countries VALUES ({number}, ''); DELETE FROM countries WHERE id = {number};
+            INSERT INTO categories VALUES ({number}, '', NULL), ({number + 100}, '', {number});
+            DELETE FROM reindex_outbox; DELETE FROM categories WHERE id = {number}
+        """)
+
+        named = [row["metadata"].get("keys") for row in captured.outbox("event_type = 'cascade_categories'")]
+        assert [{"id": number + 100}] in named
+
+
 def test_an_error_that_leaves_no_trace_in_the_schema_makes_only_its_entity_unverified(captured):
     captured.sql(
         "CREATE TRIGGER refuse BEFORE INSERT ON reindex_outbox FOR EACH ROW "

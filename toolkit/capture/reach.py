@@ -79,40 +79,40 @@ class Reach:
         count = f"SELECT COUNT(*) INTO {FOUND} FROM {self._source(is_hinted=True)} LIMIT 1 {mode};"
         return [f"SET {FOUND} = NULL;", *ignoring_errors([count])]
 
-    def in_batches(self, item: str, use: Lines) -> Lines:
+    def in_batches(self, item: str, use: Lines, on_error: str) -> Lines:
         """Run `use` on each batch of what `item` selects, leaving out NULLs."""
         hinted, plain = (
             f"SELECT {item} FROM {self._source(is_hinted=is_hinted)} {EVERY_ROW} LOCK IN SHARE MODE"
             for is_hinted in (True, False)
         )
+        # The list starts as '', and so always begins with a spare comma.
+        flush = [f"SET {BATCH} = SUBSTRING({BATCH}, 2);", *use, f"SET {BATCH} = '';"]
 
         def read(cursor: str) -> Lines:
-            return [
-                f"OPEN {cursor};",
-                "LOOP",
-                *indent(
-                    [
-                        f"FETCH {cursor} INTO reindex_item;",
-                        f"SET {BATCH} = CONCAT_WS(',', {BATCH}, reindex_item);",
-                        *conditional(f"LENGTH({BATCH}) > {_BATCH_BYTES}", flush),
-                    ]
-                ),
-                "END LOOP;",
+            step = [
+                f"FETCH {cursor} INTO reindex_item;",
+                f"SET {BATCH} = CONCAT_WS(',', {BATCH}, reindex_item);",
+                *conditional(f"LENGTH({BATCH}) > {_BATCH_BYTES}", flush),
             ]
+            return ["LOOP", *indent(step), "END LOOP;"]
 
-        # CONCAT_WS gives '' for NULLs alone, and so the list always begins with a spare comma.
-        flush = [f"SET {BATCH} = SUBSTRING({BATCH}, 2);", *use, f"SET {BATCH} = '';"]
-        reading = block(
-            [
-                f"DECLARE reindex_hinted CURSOR FOR {hinted};",
-                f"DECLARE reindex_plain CURSOR FOR {plain};",
-                "DECLARE EXIT HANDLER FOR NOT FOUND BEGIN END;",
-                # The server drops a foreign key's index silently when a wider one is added.
-                *block([f"DECLARE EXIT HANDLER FOR {NO_SUCH_INDEX} BEGIN END;", *read("reindex_hinted")]),
-                *read("reindex_plain"),
-            ]
-        )
-        return [f"SET {BATCH} = '';", *reading, *conditional(f"LENGTH({BATCH})", flush)]
+        # The server drops a foreign key's index silently when a wider one is added.
+        index_is_gone = f"DECLARE CONTINUE HANDLER FOR {NO_SUCH_INDEX} SET reindex_is_plain = TRUE;"
+        # This must be declared beside the cursors. A handler that leaves their block from further out skips
+        # their removal, and the next cursor then overruns MariaDB's memory.
+        on_any_error = f"DECLARE EXIT HANDLER FOR SQLEXCEPTION {on_error}"
+        reading = [
+            "DECLARE reindex_is_plain BOOLEAN DEFAULT FALSE;",
+            f"DECLARE reindex_hinted CURSOR FOR {hinted};",
+            f"DECLARE reindex_plain CURSOR FOR {plain};",
+            "DECLARE EXIT HANDLER FOR NOT FOUND BEGIN END;",
+            on_any_error,
+            *block([index_is_gone, "OPEN reindex_hinted;"]),
+            *conditional("reindex_is_plain", ["OPEN reindex_plain;", *read("reindex_plain")]),
+            *read("reindex_hinted"),
+        ]
+        last_batch = block([on_any_error, *conditional(f"LENGTH({BATCH})", flush)])
+        return [f"SET {BATCH} = '';", *block(reading), *last_batch]
 
     def _comparable(self, column: Column, value: str) -> str:
         """Text of another character set or collation could not use the column's index."""

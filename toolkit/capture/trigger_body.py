@@ -152,7 +152,7 @@ class TriggerBody:
             metadata = f"""JSON_MERGE_PATCH({described}, CONCAT('{{"keys": [', {BATCH}, ']}}'))"""
             use = insert_signal(signal.entity_type, literal(cascade), "'[]'", metadata)
         # The condition is no part of the WHERE, which could let go of the lock on a row that fails it.
-        return self._guarded(reach.in_batches(f"IF({held}, {item}, NULL)" if held else item, use))
+        return reach.in_batches(f"IF({held}, {item}, NULL)" if held else item, use, self._note_miss(use))
 
     def _changed_rows(self, change: Change, old: Image, assigned: Image, trail: _Trail) -> Lines:
         """Signal rows that are about to be deleted, or to have some columns assigned, and follow their keys."""
@@ -218,7 +218,9 @@ class TriggerBody:
         # Only rows that have children of their own are passed on.
         with_children, _ = reach.then(action, parent)
         append = [f"SET {level} = CONCAT({level}, ',', {BATCH});"]
-        return self._guarded(with_children.in_batches(f"""DISTINCT CONCAT('["', {parts}, '"]')""", append))
+        return with_children.in_batches(
+            f"""DISTINCT CONCAT('["', {parts}, '"]')""", append, self._note_miss(append)
+        )
 
     def _work_off_deferred(self) -> Lines:
         branches = []
