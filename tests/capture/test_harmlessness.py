@@ -160,18 +160,23 @@ def test_a_renamed_join_column_is_one_finding_that_goes_once_it_is_mended(captur
     assert not captured.outbox("status <> 'done'")
 
 
-def test_after_a_read_of_children_has_failed_the_next_is_still_right(captured):
-    captured.sql("ALTER TABLE brands RENAME COLUMN country_id TO land_id")
-    captured.sql("ALTER TABLE product_categories RENAME COLUMN category_id TO kind_id")
-    for number in range(10, 40):
-        captured.script(f"""
-            INSERT INTO countries VALUES ({number}, ''); DELETE FROM countries WHERE id = {number};
-            INSERT INTO categories VALUES ({number}, '', NULL), ({number + 100}, '', {number});
-            DELETE FROM reindex_outbox; DELETE FROM categories WHERE id = {number}
-        """)
+@pytest.mark.parametrize("broken", [1, 2, 3])
+def test_after_one_read_of_children_has_failed_the_others_are_still_right(project, broken):
+    children = {number: f"parts{number}" for number in (1, 2, 3)}
+    tables = [
+        f"CREATE TABLE {table} (id INT PRIMARY KEY, thing_id INT, maker INT, "
+        f"FOREIGN KEY (maker) REFERENCES makers (code) ON DELETE CASCADE); INSERT INTO {table} VALUES (1, {number}, 1)"
+        for number, table in children.items()
+    ]
+    relation = 'many.{0} = {{ table = "{0}", on = {{ id = "thing_id" }}, fields = ["id"] }}'
+    script = "CREATE TABLE things (id INT PRIMARY KEY); CREATE TABLE makers (code INT PRIMARY KEY); "
+    script += "; ".join(["INSERT INTO makers VALUES (1)", *tables])
+    capture(project, script, "\n".join(map(relation.format, children.values())))
+    project.sql(f"ALTER TABLE {children.pop(broken)} RENAME COLUMN thing_id TO gone")
 
-        named = [row["metadata"].get("keys") for row in captured.outbox("event_type = 'cascade_categories'")]
-        assert [{"id": number + 100}] in named
+    project.sql("DELETE FROM makers")
+
+    assert sorted(row["entity_ids"] for row in project.outbox()) == [[], *([number] for number in children)]
 
 
 def test_an_error_that_leaves_no_trace_in_the_schema_makes_only_its_entity_unverified(captured):
