@@ -4,6 +4,7 @@ import sys
 from unittest.mock import patch
 
 from toolkit.cli import main
+from toolkit.database.sql import literal, row_of
 from toolkit.outbox import claim
 from toolkit.outbox.settle import Settler, change_rows
 from toolkit.search import bulk
@@ -35,7 +36,8 @@ def no_versions():
 
 def claiming_in_order_of(order):
     def choose(claimer, lanes):
-        return claimer._lock("status = 'pending'", order, claimer._batch)
+        entity_types = row_of(literal(lane.entity_type) for lane in lanes)
+        return claimer._lock(f"status = 'pending' AND entity_type IN {entity_types}", order, claimer._batch)
 
     return patch.object(claim.Claimer, "_choose", choose)
 

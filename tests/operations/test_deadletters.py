@@ -30,7 +30,7 @@ def test_filters_choose_what_is_retried_or_dropped(shop):
     rows = [shop.signal(name, [1]) for name in ("product", "product", "brand", "retired_type")]
     for row, error in zip(rows, ["too big", "bad date", "too big", "too big"], strict=True):
         park(shop, row, error)
-    waiting = shop.signal("retired_type", [2])
+    waiting = shop.signal("brand", [2])
 
     shop.run("deadletters", "--discard", expect=2)
     assert "Did you mean 'brand'?" in shop.run("deadletters", "--entity", "brnd", expect=2).stderr

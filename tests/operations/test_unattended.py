@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import signal
 import socket
 from pathlib import Path
@@ -28,6 +29,13 @@ def get(poller, path):
 def metrics(poller):
     families = text_string_to_metric_families(get(poller, "/metrics").data.decode())
     return {(each.name, *each.labels.values()): each.value for family in families for each in family.samples}
+
+
+def start_leader(project):
+    """On a copy of the config, or it would take up the settings that are written for its standby."""
+    return project.start_poller(
+        "--config", shutil.copy(project.config_path, project.directory / "leader.toml")
+    )
 
 
 def start_standby(project):
@@ -95,7 +103,7 @@ def test_a_standby_is_healthy_and_is_not_the_leader(shop):
 def test_a_standby_takes_over_from_a_leader_that_is_dead_or_silent(shop, fault):
     direct_url, link = shop.database_url, shop.link_database()
     shop.configure(SHOP_CONFIG, poller='lock_timeout = "2s"')
-    leader = shop.start_poller()
+    leader = start_leader(shop)
     shop.database_url = direct_url
     shop.configure(SHOP_CONFIG)
     standby = shop.start("poll", "--standby")
@@ -129,7 +137,7 @@ def test_a_leader_that_stops_in_the_middle_of_a_reply_loses_the_lock(shop, monke
 
 
 def test_a_standby_gives_up_a_connection_that_hangs(shop):
-    leader = shop.start_poller()
+    leader = start_leader(shop)
     link = shop.link_database()
     shop.configure(SHOP_CONFIG, poller='lock_timeout = "2s"', database='timeout = "1h"')
     standby = start_standby(shop)

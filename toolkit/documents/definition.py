@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Self
 
 import msgspec
@@ -78,12 +79,20 @@ def _hashed_keys(part: Any) -> Any:
         return {name: _hashed_keys(inner) for name, inner in part.items()}
     if not isinstance(part, msgspec.Struct):
         return part
-    keys = {}
-    for field in msgspec.structs.fields(part):
-        default = field.default if field.default_factory is msgspec.NODEFAULT else field.default_factory()
-        if field.name in _ALWAYS_HASHED or getattr(part, field.name) != default:
-            keys[field.name] = _hashed_keys(getattr(part, field.name))
-    return keys
+    settings = ((name, getattr(part, name), default) for name, default in _defaults(type(part)).items())
+    return {
+        name: _hashed_keys(setting)
+        for name, setting, default in settings
+        if name in _ALWAYS_HASHED or setting != default
+    }
+
+
+@cache
+def _defaults(section: type[msgspec.Struct]) -> dict[str, Any]:
+    return {
+        field.name: field.default if field.default_factory is msgspec.NODEFAULT else field.default_factory()
+        for field in msgspec.structs.fields(section)
+    }
 
 
 def _nodes(node: NodeConfig, path: str) -> Iterator[tuple[str, NodeConfig]]:

@@ -18,7 +18,7 @@ from prometheus_client.registry import Collector
 from toolkit.background import in_background
 from toolkit.database.session import Session
 from toolkit.deployment import Deployment
-from toolkit.errors import ToolkitError
+from toolkit.errors import Outage, ToolkitError
 from toolkit.operations.standing.assess import assess
 from toolkit.operations.status import impatient
 from toolkit.outbox.backlog import Backlog, read_backlogs
@@ -102,9 +102,15 @@ class PollerMetrics(Collector):
 
     def _standing_metrics(self, session: Session) -> list[Metric]:
         deployment = self._deployment
-        found = {name: deployment.indexes.find(each.index) for name, each in deployment.config.entity.items()}
+        live = {}
+        # While the engine is away, no index is known to be right.
+        with suppress(Outage):
+            found = {
+                name: deployment.indexes.find(each.index) for name, each in deployment.config.entity.items()
+            }
+            live = {name: state for name, state in found.items() if state}
         with self._assessing:
-            standings = assess(deployment, session, {name: live for name, live in found.items() if live})
+            standings = assess(deployment, session, live)
         unverified = GaugeMetricFamily(
             "toolkit_unverified", "1 while the index is not known to be right.", labels=["entity"]
         )
@@ -112,7 +118,7 @@ class PollerMetrics(Collector):
             "toolkit_audit_repairs", "Documents that the audit has mended.", labels=["entity"]
         )
         for name, standing in standings.items():
-            unverified.add_metric([name], bool(standing.faults) or not found[name])
+            unverified.add_metric([name], bool(standing.faults) or name not in live)
             repairs.add_metric([name], standing.record.repaired)
         return [unverified, repairs]
 
