@@ -68,6 +68,7 @@ def test_a_virtual_column_that_reads_the_clock_is_refused(pages, use):
 
     pages.configure_pages(fields=["steady"])
     pages.run("init")
+    assert "is_due (changes with no write)" in pages.run("scaffold", "pages").stdout
 
 
 @pytest.mark.parametrize(

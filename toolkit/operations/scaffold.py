@@ -76,6 +76,8 @@ class _Drafter:
                 draft.left_out.append(f"{column.name} (looks like a secret)")
             elif column.kind is Kind.BINARY:
                 draft.left_out.append(f"{column.name} (binary)")
+            elif column.is_volatile:
+                draft.left_out.append(f"{column.name} (changes with no write)")
             elif column.name in (*ENGINE_FIELDS, ANCESTORS) or re.search(r"^\s*$|\.", column.name):
                 draft.left_out.append(f"{column.name} (not usable as a field name)")
             else:
