@@ -22,7 +22,7 @@ class BatchSize:
         self._encoding_seconds = min(_TARGET_ENCODING_SECONDS, self._most_seconds / _SLACK)
 
     def is_full(self, size: int, encoding_seconds: float) -> bool:
-        return size > _SLACK * _TARGET_BYTES or encoding_seconds > _SLACK * self._encoding_seconds
+        return size > _SLACK * _TARGET_BYTES or encoding_seconds > self._most_seconds
 
     def shrink(self, ids: int, size: int) -> None:
         """That many documents were found to be too large to fetch."""
