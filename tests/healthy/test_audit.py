@@ -109,6 +109,32 @@ def test_an_index_of_another_pipeline_or_definition_is_never_reshaped(live):
     assert "has not filled this index" in problems(live)["unverified", "brand"]
 
 
+REVIEWED = """
+class Reviewed:
+    def build(self, connection, ids):
+        rows = connection.exec_driver_sql("SELECT product_id FROM reviews")
+        return {number: {"id": number} for (number,) in rows if number in ids}
+"""
+
+
+def test_a_builder_whose_other_table_was_truncated_does_not_empty_its_index(live):
+    add_products(live, 300)
+    live.sql("INSERT INTO reviews SELECT id + 10, id, 1, 1 FROM products")
+    live.write("reviewed.py", REVIEWED)
+    live.write("any.json", "{}")
+    entity = 'table = "products"\nindex = "$reviewed"\nbuilder = "reviewed:Reviewed"\nmapping = "any.json"'
+    live.configure(f"[entity.reviewed]\n{entity}", audit=True)
+    live.init()
+    live.backfill()
+    live.sql("TRUNCATE reviews")
+
+    for _ in range(2):
+        run_a_pass(EntityAudit(live.deployment(), "reviewed"), live.session())
+
+    assert len(live.documents("reviewed")) == 305
+    assert "--force" in read_record(live.session(), "reviewed").doubt
+
+
 def test_a_document_that_kills_the_audit_stops_neither_it_nor_the_poller(live):
     live.write("deadly.py", "import os\ndef die(d):\n    return os._exit(9) if d['name'] == 'Deadly' else d")
     live.configure(with_product_setting('transform = "deadly:die"'), audit=True)

@@ -12,7 +12,7 @@ from toolkit.errors import BrokenEntity, ConfigError, ToolkitError, Unverified
 from toolkit.operations.reconcile import Reconciliation
 from toolkit.operations.reconcile.confirm import Confirmed
 from toolkit.operations.reconcile.coverage import Cover
-from toolkit.operations.reconcile.guard import shrinkage
+from toolkit.operations.reconcile.guard import is_mass_deletion, shrinkage
 from toolkit.outbox.verification import Progress, count_repairs, mark_verified, raise_doubt, save_progress
 from toolkit.ownership import Ownership
 from toolkit.terminal import counted
@@ -97,7 +97,14 @@ class Pass:
                 run.compare_rows(ids)
                 if run.report.uncovered and not self._progress.is_verifying:
                     self._doubt_for(run)
-                self._repair(run)
+                # Rows can outlast their documents, as when a builder's other table has been truncated.
+                if is_mass_deletion(run.orphans_to_delete, len(ids)):
+                    self._fail(
+                        f"Many rows from id {ids[0]} to {ids[-1]} no longer give a document, so nothing there was "
+                        "repaired. If that is right, run `toolkit reconcile --repair --force`."
+                    )
+                else:
+                    self._repair(run)
         except ToolkitError:
             self._progress.deaths -= 1
             with suppress(ToolkitError):
