@@ -5,7 +5,7 @@ import json
 import pytest
 from sqlalchemy import text
 
-from tests.support.shop import add_products
+from tests.support.shop import SHOP_CONFIG, add_products
 from toolkit.config import DatabaseConfig
 from toolkit.database.session import Database
 
@@ -91,3 +91,16 @@ def test_short_text_keys_come_in_the_servers_order_whether_packed_or_not(project
         assert list(entity.scan_ids(session, 3)) == [ids[:3], ids[3:]]
         for source in entity.build(session, ids).sources.values():
             assert [entry["name"] for entry in json.loads(source)["entries"]] == names
+
+
+@pytest.mark.parametrize(
+    ("order", "expected"), [("stars", [None, -1, 0, 1]), ("stars desc", [1, 0, -1, None])]
+)
+def test_null_sorts_below_every_number(shop, order, expected):
+    shop.script(
+        "DELETE FROM reviews; INSERT INTO reviews VALUES (1, 1, 0, 1), (2, 1, NULL, 1), (3, 1, -1, 1), (4, 1, 1, 1)"
+    )
+    shop.configure(SHOP_CONFIG.replace('where = "approved = 1"', f'order_by = "{order}"'))
+    shop.backfill()
+
+    assert [review["stars"] for review in shop.document("products", 1)["reviews"]] == expected

@@ -86,4 +86,7 @@ def _order(node: Node, ranked: bool) -> list[Ordering] | None:
 
 
 def _sql(term: Ordering) -> str:
-    return f"{term.column.sql}{' DESC' if term.descending else ''}"
+    column, direction = term.column.sql, " DESC" if term.descending else ""
+    # Inside GROUP_CONCAT, MariaDB would sort NULL as zero.
+    nulls_first = f"{column} IS NOT NULL{direction}, " if term.column.nullable else ""
+    return f"{nulls_first}{column}{direction}"
