@@ -87,6 +87,6 @@ def _order(node: Node, ranked: bool) -> list[Ordering] | None:
 
 def _sql(term: Ordering) -> str:
     column, direction = term.column.sql, " DESC" if term.descending else ""
-    # Inside GROUP_CONCAT, MariaDB would sort NULL as zero.
+    # Inside GROUP_CONCAT, both servers would sort NULL as zero.
     nulls_first = f"{column} IS NOT NULL{direction}, " if term.column.nullable else ""
     return f"{nulls_first}{column}{direction}"
