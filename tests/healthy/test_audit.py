@@ -32,6 +32,15 @@ def test_a_pass_goes_on_from_where_the_last_process_left_it(live):
     assert read_record(session, "product").progress.checked == 1005
 
 
+def test_the_very_first_slice_of_a_pass_sees_a_truncated_child_table(live):
+    live.sql("TRUNCATE reviews")
+    session = live.session()
+
+    EntityAudit(live.deployment(), "product").step(session)
+
+    assert "no signal" in read_record(session, "product").doubt
+
+
 def test_a_doubt_raised_during_a_verification_outlasts_it_and_repeats_slow_down(live):
     session, audit = live.session(), EntityAudit(live.deployment(), "product")
     raise_doubt(session, "product", "First.")

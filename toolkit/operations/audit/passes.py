@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Generator
 from contextlib import closing, suppress
+from itertools import zip_longest
 
 from toolkit.database.session import Session
 from toolkit.deployment import Deployment
@@ -43,12 +44,18 @@ class Pass:
         self._is_filled_by_toolkit = deployment.indexes.require(self._entity.index).definition is not None
 
     def steps(self) -> Steps:
-        """The index's side comes first, so that a wrong database is seen before it has overwritten anything."""
+        progress = self._progress
         try:
-            if not self._progress.has_scanned_index:
-                yield from self._scan_index()
-            while self._progress.has_scanned_index and self._compare_next_rows():
-                yield
+            scanning = iter(()) if progress.has_scanned_index else self._scan_index()
+            if progress.is_verifying:
+                # The index's side comes first, so that a wrong database is seen before it has overwritten anything.
+                yield from scanning
+                if progress.has_scanned_index:
+                    yield from self._compare_rows()
+            else:
+                # Both sides at once, so that a truncated table shows in the next slice, whichever it is.
+                for _ in zip_longest(scanning, self._compare_rows()):
+                    yield
         except BrokenEntity:
             raise
         except (Unverified, ConfigError) as error:
@@ -72,6 +79,10 @@ class Pass:
         self._progress.has_scanned_index = True
         self._save()
         yield
+
+    def _compare_rows(self) -> Steps:
+        while self._compare_next_rows():
+            yield
 
     def _compare_next_rows(self) -> bool:
         """False when there are none left."""
