@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 
 from toolkit.capture.inventory import (
     CaptureRecord,
+    Installed,
     altered_tables,
     installed_triggers,
     read_capture_record,
@@ -19,8 +20,8 @@ from toolkit.database.sql import quote
 @dataclass
 class Gaps:
     are_in_use: bool = False
-    are_shown: bool = False
-    """False for a user without the TRIGGER privilege, who has only the record to go by."""
+    outdated: list[Installed] = field(default_factory=list)
+    """Empty for a user without the TRIGGER privilege, who has only the record to go by."""
     missing: list[Trigger] = field(default_factory=list)
     unconfirmed: list[Trigger] = field(default_factory=list)
     """They exist, but this user cannot see whether they are still on their table."""
@@ -38,7 +39,8 @@ class Gaps:
 
 def find_gaps(session: Session, plan: CapturePlan) -> Gaps:
     if installed_triggers(session):
-        return Gaps(are_in_use=True, are_shown=True, missing=trigger_state(session, plan).missing)
+        state = trigger_state(session, plan)
+        return Gaps(are_in_use=True, outdated=state.outdated, missing=state.missing)
     record = read_capture_record(session)
     if not record.triggers:
         return Gaps()

@@ -125,7 +125,7 @@ class Setup:
 
     def _has_stale_triggers(self) -> bool:
         gaps = find_gaps(self._session, self._plan)
-        return bool(gaps.missing or (gaps.are_shown and trigger_state(self._session, self._plan).outdated))
+        return bool(gaps.missing or gaps.outdated)
 
     def _refuse_untransactional_tables(self) -> None:
         for table in self._plan.tables.values():

@@ -1,7 +1,7 @@
 """`toolkit reconcile`: compare the live indexes, perhaps repair them, and record what that has shown."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 
 from toolkit.database.session import Session
 from toolkit.deployment import Deployment
@@ -62,10 +62,8 @@ class LiveReconciliation(Reconciliation):
 
     def _compare_again(self) -> int:
         again = Reconciliation(self._deployment, self._session, self._entity, workers=self._workers)
-        try:
+        with closing(again):
             again.compare(Scope(), lambda documents: None)
-        finally:
-            again.close()
         return again.report.uncovered
 
 
