@@ -11,7 +11,8 @@ from benchmarks.datasets import loaded
 from benchmarks.latency import edit_while
 from benchmarks.site import Servers, Site
 from benchmarks.throughput import Figures
-from toolkit.operations.status import impatient, read_status
+from toolkit.operations.status.report import read_status
+from toolkit.operations.status.timeouts import deployment_with_short_timeouts
 from toolkit.outbox.verification import read_record
 
 _EDITS_A_TURN = 1200
@@ -72,7 +73,7 @@ def _seconds_until(condition: Callable[[], object]) -> float:
 
 def audit_repairs(servers: Servers, scale: float, runs: int) -> Figures:
     with _filled(servers, scale) as site, site.poller():
-        session, watcher = site.session, impatient(site.deployment.config)
+        session, watcher = site.session, deployment_with_short_timeouts(site.deployment.config)
 
         def is_healthy() -> bool:
             return read_status(watcher, session, max_lag=60).healthy
@@ -105,7 +106,8 @@ def audit_repairs(servers: Servers, scale: float, runs: int) -> Figures:
         yield "a truncated child table", timeline()
 
         _seconds_until(lambda: read_record(session, site.entity).progress)
-        site.deployment.search.request("DELETE", f"/{site.index}/_doc/{site.size}")
+        search = site.deployment.search
+        search.call(search.api.delete, index=site.index, id=site.size)
         yield "the last document, deleted by hand as a pass begins", timeline()
 
 

@@ -4,7 +4,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 from benchmarks.site import Site
-from toolkit.documents.values import encode_json
+from toolkit.documents.model.values import encode_json
 
 _BODY_DOCUMENTS = 4000
 _BODY_BYTES = 5 * 2**20
@@ -15,7 +15,7 @@ class Ceiling:
         self._site = site
         self._bodies: list[bytes] = []
         entity = site.deployment.registry.entity(site.entity, site.session)
-        for ids in entity.scan_ids(site.session, _BODY_DOCUMENTS):
+        for ids in entity.keys.pages(site.session, _BODY_DOCUMENTS):
             body = bytearray()
             for key, source in entity.build(site.session, ids).sources.items():
                 if len(body) > _BODY_BYTES:
@@ -35,4 +35,5 @@ class Ceiling:
         return time.perf_counter() - started
 
     def _send(self, body: bytes) -> None:
-        self._site.deployment.search.request("POST", f"/{self._site.index}/_bulk", body, filter_path="errors")
+        search = self._site.deployment.search
+        search.call(search.api.bulk, index=self._site.index, body=body, filter_path="errors")

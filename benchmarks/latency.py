@@ -18,8 +18,9 @@ _IDLE_SECONDS = 60
 
 
 def _until_indexed(site: Site, product: int, name: str, committed_at: float) -> float:
+    search = site.deployment.search
     while time.perf_counter() < committed_at + _GIVE_UP_AFTER:
-        if name in site.deployment.search.request_text("GET", f"/{site.index}/_doc/{product}", None, {}):
+        if name in search.call_for_text(search.api.get, index=site.index, id=product):
             return (time.perf_counter() - committed_at) * 1000
         time.sleep(_LOOK_EVERY)
     raise RuntimeError(f"The edit of product {product} never arrived.")

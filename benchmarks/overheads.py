@@ -9,8 +9,8 @@ from benchmarks.datasets import loaded
 from benchmarks.site import Servers, Site
 from benchmarks.throughput import Figures, alternate
 from toolkit import Outbox
-from toolkit.outbox.claim import Claimer
-from toolkit.outbox.settle import Settler
+from toolkit.outbox.queue.settle import Settler
+from toolkit.poller.claiming import Claimer
 
 
 def _seconds(work: Callable[[], object], repeats: int = 1) -> float:

@@ -81,7 +81,8 @@ class PgSync:
         site = self._site
         database, search, directory = site.servers
         site.drop_indexes()
-        site.deployment.search.request("PUT", f"/{site.index}", self._index_body())
+        client = site.deployment.search
+        client.call(client.api.indices.create, index=site.index, body=self._index_body())
         # It hangs on a binary log of any size, and skips the load if it finds its checkpoint.
         site.session.execute("RESET MASTER")
         for checkpoint in directory.glob(f".{site.name}*"):

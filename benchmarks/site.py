@@ -79,7 +79,7 @@ class Site:
         self.deployment = Deployment(replace(config, **servers))
         self.session = self.deployment.database.connect(timeout=3600)
         self.index = config.read_alias(self.entity)
-        self.size = self.deployment.registry.entity(self.entity, self.session).count(self.session)
+        self.size = self.deployment.registry.entity(self.entity, self.session).keys.count(self.session)
 
     def toolkit(self, *arguments: str, expect: int | None = 0) -> Run:
         run = timed([TOOLKIT, *arguments], self.environment, self.servers.directory, expect)
@@ -94,11 +94,12 @@ class Site:
             "stdout": subprocess.DEVNULL,
         }
         with tethered([TOOLKIT, "poll"], **options) as process:
-            assert process.stderr and b"Polling" in process.stderr.readline()
+            # Its first line, whatever it says, comes once it holds the lock.
+            assert process.stderr and process.stderr.readline() and process.poll() is None
             yield process
 
     def drop_indexes(self) -> None:
-        self.deployment.search.request("DELETE", "/*")
+        self.deployment.search.call(self.deployment.search.api.indices.delete, index="*")
 
     def empty_index(self) -> None:
         self.drop_indexes()

@@ -34,7 +34,7 @@ def lose_the_reply(world: World) -> None:
         world.search_link.heal(lose_held_bytes=True)
         rebuild.resume()
         world.expect_exit(rebuild, 0)
-        world.require("the rebuild missed the reply", "its reply was lost" in rebuild.log)
+        world.require("the rebuild missed the reply", rebuild.has_announced("rebuild.swap-reply-lost"))
 
 
 def lose_the_poller(world: World) -> None:
@@ -73,6 +73,6 @@ def load(world: World, story: str) -> Iterator[None]:
 
 def rebuild_until(world: World, step: str, *requests: str) -> Process:
     """A paused rebuild, which writes have overtaken."""
-    rebuild = world.run_until([f": {step} ", *requests], "rebuild", "--entity", world.workload.entity)
+    rebuild = world.run_until([f"rebuild.{step}", *requests], "rebuild", "--entity", world.workload.entity)
     world.let_writes_pass(10)
     return rebuild

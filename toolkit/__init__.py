@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from toolkit.capture.api import Outbox
-    from toolkit.documents.entity import Builder
+    from toolkit.documents.usercode.own_builder import Builder
     from toolkit.errors import ConfigError, ToolkitError
 
 __all__ = ["Builder", "ConfigError", "Outbox", "ToolkitError", "read_alias"]
 
 # Imported on first use, so that the command line starts fast.
 _HOMES = {
-    "Builder": "toolkit.documents.entity",
+    "Builder": "toolkit.documents.usercode.own_builder",
     "ConfigError": "toolkit.errors",
     "Outbox": "toolkit.capture.api",
     "ToolkitError": "toolkit.errors",

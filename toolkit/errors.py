@@ -49,7 +49,8 @@ class UnreadTable(BadRow):
 def did_you_mean(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest of the known names."""
     by_folded = {candidate.casefold(): candidate for candidate in known}
-    if close := get_close_matches(name.casefold(), by_folded, n=1, cutoff=0.5):
+    close = get_close_matches(name.casefold(), by_folded, n=1, cutoff=0.5)
+    if close:
         return f"Did you mean {by_folded[close[0]]!r}?"
     return f"Choose from: {', '.join(list(by_folded.values())[:20])}." if by_folded else "There are none."
 

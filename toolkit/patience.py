@@ -9,6 +9,7 @@ from typing import TypeVar
 from toolkit.backoff import backoff_seconds
 from toolkit.database.session import Session
 from toolkit.errors import Outage
+from toolkit.events import announce
 
 log = logging.getLogger(__name__)
 
@@ -41,6 +42,7 @@ class Patience:
             raise outage
         if not self._failures:
             log.warning("Waiting out an outage, for up to %gs: %s", self._seconds, outage)
+            announce("command.waiting")
         self._failures += 1
         time.sleep(backoff_seconds(self._failures, _LONGEST_REST))
         # If the database is still away, the next try says so.

@@ -10,7 +10,7 @@ from tests.support.shop import SHOP_CONFIG, SHOP_SQL
 from tests.support.waiting import wait_until
 from toolkit.harness.stack import Stack, local_database
 from toolkit.harness.stack.local_proxy import local_proxy
-from toolkit.operations.setup import Setup
+from toolkit.operations.setup.run import Setup
 
 OWN_TRIGGER = (
     "CREATE TRIGGER reindex_mine BEFORE UPDATE ON products FOR EACH ROW SET NEW.name = UPPER(NEW.name)"

@@ -10,8 +10,8 @@ from tests.support.shared_data import chinook_script
 from tests.support.shop import SHOP_SQL
 from toolkit import Outbox
 from toolkit.config import Config, DatabaseConfig, SearchConfig
-from toolkit.operations.scaffold import looks_secret
-from toolkit.operations.scaffold_text import scaffold_text
+from toolkit.operations.scaffold.draft import looks_secret
+from toolkit.operations.scaffold.text import scaffold_text
 
 
 def scaffold(project, *tables):

@@ -15,8 +15,7 @@ from tests.stack.support import descendants, needs_proc, running
 from tests.support.project import TOOLKIT
 from tests.support.waiting import wait_until
 from toolkit.cli import make_app
-from toolkit.harness import demo
-from toolkit.harness.sample import Sample
+from toolkit.harness.sample import Sample, demo
 from toolkit.harness.stack import tethered
 
 UNSEEN_CHANGE = """

@@ -5,7 +5,7 @@ import sys
 from collections import Counter
 
 from tests.cdli.support import SAMPLE, indexed, use_profile
-from toolkit.documents.tree import routes
+from toolkit.documents.model.tree import routes
 
 
 def test_a_seed_decides_the_rows():

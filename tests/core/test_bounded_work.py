@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from tests.support.shop import SHOP_CONFIG, add_products, with_product_setting
-from toolkit.documents.batching import BatchSize
+from toolkit.documents.read.batching import BatchSize
 from toolkit.harness import TOOLKIT
 
 # A child's peak memory starts from its parent's, so a small process stands between.

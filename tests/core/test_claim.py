@@ -2,8 +2,8 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-from toolkit.outbox.claim import Claimer
-from toolkit.outbox.settle import Settler
+from toolkit.outbox.queue.settle import Settler
+from toolkit.poller.claiming import Claimer
 
 
 def claimer(project, batch=100, cascade_ids=2000):

@@ -151,7 +151,7 @@ def test_batches_shrink_when_documents_are_large(shop):
     def batch_after_building(document_bytes):
         shop.sql(f"UPDATE products SET name = REPEAT('x', {document_bytes}) WHERE id = {ids[0]}")
         entity.build(session, ids[:1])
-        head, rest = entity.split(ids)
+        head, rest = entity.batch_size.split(ids)
         assert [*head, *rest] == ids
         return len(head)
 

@@ -3,7 +3,6 @@
 import pytest
 
 from tests.support.shop import SHOP_CONFIG, add_products, with_product_setting
-from tests.support.waiting import wait_until
 from toolkit.bundled import SCHEMA_DIR
 from toolkit.errors import Outage
 
@@ -169,7 +168,8 @@ def test_a_broken_group_holds_back_only_its_own_rows(shop):
 
     shop.configure(SHOP_CONFIG, poller='stuck_after = "1s"\nmax_backoff = "100ms"')
     poller = shop.start_poller()
-    wait_until(lambda: "no table 'reviews'" in poller.log())
+    poller.wait_for("poller.waiting", "product")
+    assert "no table 'reviews'" in poller.log()
     shop.sql("RENAME TABLE reviews_away TO reviews")
     shop.wait_for_status(broken, "done")
 
@@ -181,7 +181,8 @@ def test_an_unreachable_engine_spends_no_attempt_and_needs_no_restart(shop):
     row = shop.signal("product", [1])
     assert "Cannot reach OpenSearch" in shop.run("poll", "--once", expect=3).stderr
     poller = shop.start_poller()
-    wait_until(lambda: "Cannot reach OpenSearch" in poller.log())
+    poller.wait_for("poller.waiting", "product")
+    assert "Cannot reach OpenSearch" in poller.log()
     link.heal()
 
     shop.wait_for_status(row, "done")
@@ -212,7 +213,8 @@ def test_the_poller_outlives_its_database_connections(shop):
     shop.configure(SHOP_CONFIG, poller='max_backoff = "100ms"')
     poller = shop.start_poller()
     link.cut()
-    wait_until(lambda: "Cannot reach the database" in poller.log())
+    poller.wait_for("poller.waiting", "the database")
+    assert "Cannot reach the database" in poller.log()
     row = shop.signal("product", [1])
     link.heal()
 

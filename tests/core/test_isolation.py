@@ -15,7 +15,7 @@ from toolkit.harness.stack import Stack, local_database
 from toolkit.harness.stack.local_proxy import local_proxy
 from toolkit.poller.loop import Poller, PollOptions
 from toolkit.search.bulk import Push
-from toolkit.sync import Syncer
+from toolkit.sync.pipeline import Syncer
 
 BROKEN_EMOJI = "x'EDA0BDEDB880'"
 STALLING = """
@@ -229,7 +229,7 @@ def test_a_long_command_waits_out_a_short_outage(stalling, command, fault):
 
     obstruct(True)
     (stalling.directory / "stall").unlink()
-    wait_until(lambda: "Waiting out" in running.log() or running.poll() is not None)
+    wait_until(lambda: running.heard("command.waiting") or running.poll() is not None)
     obstruct(False)
 
     assert running.wait(60) == 0, running.log()

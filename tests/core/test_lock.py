@@ -11,7 +11,8 @@ from toolkit.outbox.lock import NamedLock, poller_lock_name
 
 # The toolkit with its first period of grace chosen here and the later ones endless, so that no step is a race.
 TOOLKIT_WITH_GRACE = """
-import signal, toolkit.cli
+import signal, toolkit.cli, toolkit.harness.inside.listening
+toolkit.harness.inside.listening.listen()
 alarm, graces = signal.alarm, iter([{grace}])
 signal.alarm = lambda seconds: alarm(seconds and next(graces, 600))
 toolkit.cli.main()
@@ -60,7 +61,7 @@ def test_a_poller_whose_lock_was_taken_claims_nothing_until_it_has_it_again(shop
     assert shop.value("SELECT GET_LOCK('shared.name', 30)") == 1
     row = shop.signal("product", [1])
     poller.send_signal(signal.SIGCONT)
-    wait_until(lambda: "Standing by" in poller.log())
+    poller.wait_for("poller.standing-by")
     assert shop.row(row)["status"] == "pending"
 
     shop.sql("DO RELEASE_LOCK('shared.name')")
@@ -120,7 +121,7 @@ def test_an_idle_poller_stops_with_exit_0(shop, number):
 @pytest.mark.parametrize(("engine_answers", "status"), [(True, "done"), (False, "pending")])
 def test_sigterm_finishes_or_releases_the_batch(shop, monkeypatch, engine_answers, status):
     program = TOOLKIT_WITH_GRACE.format(grace=600 if engine_answers else 1)
-    monkeypatch.setattr("tests.support.project.TOOLKIT", (sys.executable, "-P", "-c", program))
+    monkeypatch.setattr("tests.support.project.LISTENING_TOOLKIT", (sys.executable, "-P", "-c", program))
     link = shop.link_search()
     shop.configure(SHOP_CONFIG, search='timeout = "10m"')
     poller = shop.start_poller()

@@ -23,7 +23,7 @@ def test_keys_that_lie_close_together_build_what_each_builds_alone(shop, left_ou
     assert entity.build(session, ids).sources == {
         each: entity.build(session, [each]).sources[each] for each in ids
     }
-    assert set(entity.spellings(session, ids)) == set(ids)
+    assert set(entity.keys.as_stored(session, ids)) == set(ids)
 
 
 def test_the_children_of_a_key_between_those_asked_for_are_not_read(shop):
@@ -88,7 +88,7 @@ def test_short_text_keys_come_in_the_servers_order_whether_packed_or_not(project
 
     for longest_packed in (1_000_000, 4):
         session.execute(f"SET group_concat_max_len = {longest_packed}")
-        assert list(entity.scan_ids(session, 3)) == [ids[:3], ids[3:]]
+        assert list(entity.keys.pages(session, 3)) == [ids[:3], ids[3:]]
         for source in entity.build(session, ids).sources.values():
             assert [entry["name"] for entry in json.loads(source)["entries"]] == names
 

@@ -9,7 +9,7 @@ from tests.support.shop import SHOP_CONFIG, add_products
 from tests.support.waiting import wait_until
 from toolkit.errors import Outage
 from toolkit.search.bulk import Push
-from toolkit.sync import Syncer
+from toolkit.sync.pipeline import Syncer
 
 
 @pytest.fixture
@@ -137,7 +137,8 @@ def test_rows_wait_while_the_index_is_gone_from_under_a_running_poller_and_statu
     shop.wait_for_status(shop.signal("product", [1, 2]), "done")
     shop.http("DELETE", f"/{shop.index('products')}_v1")
     edit = shop.signal("product", [1])
-    wait_until(lambda: "has no index" in poller.log())
+    poller.wait_for("poller.waiting", "product")
+    assert "has no index" in poller.log()
     shop.sql("DELETE FROM products WHERE id = 2")
     delete = shop.signal("product", [2])
 

@@ -3,10 +3,10 @@ from textwrap import dedent
 import pytest
 
 from tests.support.shop import SHOP_CONFIG, SHOP_SQL
-from toolkit.harness.catalogue import find_scenario
-from toolkit.harness.history import History
-from toolkit.harness.runner import run_scenario
-from toolkit.harness.subject import own_subject
+from toolkit.harness.checker.history import History
+from toolkit.harness.running.catalogue import find_scenario
+from toolkit.harness.running.runner import run_scenario
+from toolkit.harness.subject.subjects import own_subject
 from toolkit.harness.world import Options
 
 

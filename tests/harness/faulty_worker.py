@@ -5,18 +5,20 @@ from unittest.mock import patch
 
 from toolkit.cli import main
 from toolkit.database.sql import literal, row_of
-from toolkit.outbox import claim
-from toolkit.outbox.settle import Settler, change_rows
+from toolkit.outbox.queue import moves
+from toolkit.outbox.queue.settle import Settler
+from toolkit.outbox.rows import OutboxRow
+from toolkit.poller import claiming
 from toolkit.search import bulk
 from toolkit.search.client import SearchClient
 
 
 def done_before_the_push():
-    def claim_and_finish(session, ids, status, changes):
-        change_rows(session, ids, status, changes)
-        change_rows(session, ids, "processing", "status = 'done'")
+    def claim_and_finish(session, statement, ids):
+        moves.move(session, statement, ids)
+        moves.move(session, moves.COMPLETE, ids)
 
-    return patch.object(claim, "change_rows", claim_and_finish)
+    return patch.object(claiming, "move", claim_and_finish)
 
 
 def item_errors_ignored():
@@ -37,9 +39,13 @@ def no_versions():
 def claiming_in_order_of(order):
     def choose(claimer, lanes):
         entity_types = row_of(literal(lane.entity_type) for lane in lanes)
-        return claimer._lock(f"status = 'pending' AND entity_type IN {entity_types}", order, claimer._batch)
+        rows = claimer._session.rows(
+            f"SELECT {', '.join(OutboxRow._fields)} FROM reindex_outbox WHERE status = 'pending' "
+            f"AND entity_type IN {entity_types} ORDER BY {order} LIMIT {claimer._batch} FOR UPDATE SKIP LOCKED"
+        )
+        return list(map(OutboxRow._make, rows))
 
-    return patch.object(claim.Claimer, "_choose", choose)
+    return patch.object(claiming.Claimer, "_choose", choose)
 
 
 def plain_fifo():
@@ -55,12 +61,12 @@ def attempts_spent_in_an_outage():
 
 
 def writes_create_the_index():
-    request = SearchClient.request
+    call = SearchClient.call
 
     def unguarded(client, *arguments, require_alias=None, **options):
-        return request(client, *arguments, **options)
+        return call(client, *arguments, **options)
 
-    return patch.object(SearchClient, "request", unguarded)
+    return patch.object(SearchClient, "call", unguarded)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.shared_data import data_file
 from toolkit.errors import ConfigError
-from toolkit.harness.dumps import Dump
+from toolkit.harness.subject.dumps import Dump
 
 EVERY_BYTE = bytes(range(256))
 

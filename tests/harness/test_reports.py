@@ -7,14 +7,14 @@ from xml.etree import ElementTree
 
 import pytest
 
-from toolkit.harness.catalogue import Scenario
 from toolkit.harness.checker.differences import differences
-from toolkit.harness.history import History, Sample
+from toolkit.harness.checker.history import History, Sample
 from toolkit.harness.report.display import print_result, watched
 from toolkit.harness.report.junit import write_junit
 from toolkit.harness.report.page import write_report
 from toolkit.harness.report.run import Run
-from toolkit.harness.runner import Result
+from toolkit.harness.running.catalogue import Scenario
+from toolkit.harness.running.runner import Result
 
 HOSTILE = '</title></svg><script>alert(1)</script><img src="x">[red]\x1b[2J\x00\uffff]]>'
 SCENARIO = Scenario("story", HOSTILE, Path("story.py"), print, {})

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from toolkit.harness.runner import exit_code
+from toolkit.harness.running.runner import exit_code
 from toolkit.harness.world import World
 
 FAULTY_WORKER = Path(__file__).with_name("faulty_worker.py")
@@ -44,9 +44,9 @@ def test_a_worker_with_no_watchdog_fails(play, monkeypatch):
 
 
 def test_a_command_that_ends_before_its_cue_fails(play, story):
-    result = play(story('world.run_until(["never logged"], "prune")'))
+    result = play(story('world.run_until(["rebuild.filling"], "prune")'))
     assert result.verdict == "failed"
-    assert "the prune gets as far as 'never logged'" in result.reason
+    assert "the prune gets as far as 'rebuild.filling'" in result.reason
 
 
 def test_a_worker_that_exits_fails_with_its_last_words(play):

@@ -1,6 +1,5 @@
 """The audit's own conduct: where it may write, when it stops, and what it survives."""
 
-import re
 from random import Random
 
 import urllib3
@@ -171,7 +170,7 @@ def test_the_audit_ends_with_a_killed_poller(live):
 
 def test_the_metrics_count_repairs_and_show_what_is_unverified(live):
     poller = live.start_poller("--metrics-port", 0)
-    port = re.search(r"port (\d+)", poller.log())[1]
+    port = poller.wait_for("poller.serving-metrics")
     live.http("DELETE", f"/{live.index('products')}/_doc/1")
     wait_until_right(live)
     live.sql(f"DROP TRIGGER {live.sql('SHOW TRIGGERS LIKE %s', ['reviews'])[0][0]}")

@@ -67,7 +67,7 @@ def test_an_added_field_needs_a_backfill_and_the_poller_takes_it_up(live):
     assert "toolkit backfill" in live.run("init", "--triggers").stderr
     assert "toolkit backfill" in live.run("doctor", expect=1).stdout
     assert status(live)["entities"]["product"]["needs"] == "backfill"
-    wait_until(lambda: "Reloaded product" in poller.log())
+    poller.wait_for("poller.reloaded", "product")
     assert "stock" in edit_arrives(live)
     live.run("backfill")
 
@@ -82,7 +82,7 @@ def test_an_edit_that_awaits_its_rebuild_is_not_taken_up_while_another_entity_is
     live.wait_for_status(live.signal("warehouse", [1]), "done")
 
     assert "price" in edit_arrives(live)
-    assert "Reloaded product" not in poller.log()
+    assert "product" not in poller.heard("poller.reloaded")
 
 
 def test_a_backfill_with_a_narrower_where_is_followed_by_the_pollers_deletions(live):
@@ -110,7 +110,8 @@ def test_a_mended_config_is_taken_up_after_a_column_is_renamed(live):
     poller = live.start_poller()
     live.sql("ALTER TABLE products RENAME COLUMN price TO cost")
     row = live.signal("product", [1])
-    wait_until(lambda: "has no column 'price'" in poller.log())
+    poller.wait_for("poller.waiting", "product")
+    assert "has no column 'price'" in poller.log()
 
     live.configure(SHOP_CONFIG.replace('"price"', '"cost"'), audit=True)
 
@@ -123,7 +124,7 @@ def test_a_config_that_cannot_be_read_leaves_the_poller_working(live):
 
     live.config_path.write_text("[entity")
 
-    wait_until(lambda: "Carrying on with the config as it was" in poller.log())
+    poller.wait_for("poller.config-refused")
     assert edit_arrives(live)["name"] == "Edited"
 
 
@@ -131,13 +132,14 @@ def test_new_settings_restart_the_poller_in_place_unless_it_could_not_start(live
     poller, good_url = live.start_poller(), live.database_url
     live.database_url = good_url.replace(live.stack.database.password, "wrong")
     live.configure(SHOP_CONFIG)
-    wait_until(lambda: "refused the login" in poller.log())
+    poller.wait_for("poller.config-refused")
+    assert "refused the login" in poller.log()
     assert edit_arrives(live)["name"] == "Edited"
 
     live.database_url = good_url
     live.configure(SHOP_CONFIG, poller="batch = 7")
 
-    wait_until(lambda: poller.log().count("Polling") == 2)
+    wait_until(lambda: len(poller.heard("poller.started")) == 2)
     assert edit_arrives(live, "Again")["name"] == "Again" and poller.poll() is None
 
 
@@ -165,7 +167,8 @@ def test_python_that_would_not_load_is_taken_up_once_it_is_mended(live):
     live.write("helper.py", "LABEL = 1 / 0")
     live.configure(with_product_setting('transform = "labelling:label"'))
     poller = live.start_poller()
-    wait_until(lambda: "ZeroDivisionError" in poller.log())
+    poller.wait_for("poller.waiting", "product")
+    assert "ZeroDivisionError" in poller.log()
 
     live.write("helper.py", "LABEL = 'mended'")
 

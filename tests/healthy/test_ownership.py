@@ -13,9 +13,10 @@ from tests.support.shop import SHOP_CONFIG, SHOP_SQL, add_products
 from tests.support.switch import Switch
 from tests.support.waiting import wait_until
 from tests.upgrade.stored_state import dump_database
+from toolkit import events
 from toolkit.harness.sql import query
 from toolkit.harness.stack import local_search
-from toolkit.operations.rebuild import Rebuilder, rebuilder
+from toolkit.operations.rebuild.run import rebuilder
 
 
 def with_indexes_of(owner):
@@ -37,7 +38,9 @@ def copy_to(server, project, statements):
 def test_a_dump_taken_during_a_rebuild_cannot_harm_production(live, new_project, monkeypatch, staging_index):
     dump = []
     monkeypatch.setattr(
-        Rebuilder, "_step", lambda _, doing, index: doing == "verifying" and dump.extend(dump_database(live))
+        events,
+        "listeners",
+        [lambda event, _: event == "rebuild.verifying" and dump.extend(dump_database(live))],
     )
     with rebuilder(live.deployment(), "product") as work:
         work.rebuild()
@@ -59,11 +62,11 @@ def test_a_dump_taken_during_a_rebuild_cannot_harm_production(live, new_project,
 
 
 def test_a_dumps_rebuild_cannot_reach_a_generation_that_another_database_owns(live, new_project, monkeypatch):
-    def kill(_, doing, index):
-        if doing == "verifying":
+    def kill(event, entity):
+        if event == "rebuild.verifying":
             raise Killed
 
-    monkeypatch.setattr(Rebuilder, "_step", kill)
+    monkeypatch.setattr(events, "listeners", [kill])
     with pytest.raises(Killed), rebuilder(live.deployment(), "product") as work:
         work.rebuild()
     staging, before = new_project(), all_generations(live)
@@ -107,7 +110,8 @@ def test_adopting_moves_every_generation_and_stops_the_former_owner(live, new_pr
 
     assert ("unverified", "product") in problems(second)
     live.sql("UPDATE products SET name = 'Former'")
-    wait_until(lambda: "belongs to" in former.log())
+    former.wait_for("poller.waiting", "product")
+    assert "belongs to" in former.log()
     second.start_poller()
     wait_until(lambda: status(second)["healthy"])
     assert {document["name"] for document in live.documents("products").values()} == {"Second"}

@@ -9,7 +9,7 @@ from urllib.parse import quote
 import urllib3
 
 from toolkit.operations.reconcile import LiveReconciliation, Reconciliation, Scope, repair_together
-from toolkit.operations.status import read_status
+from toolkit.operations.status.report import read_status
 
 
 def status(project, max_lag=60):

@@ -4,7 +4,7 @@ import pytest
 
 from tests.operations.support import park, plant
 from toolkit.errors import ConfigError
-from toolkit.operations.explain import explain
+from toolkit.operations.reconcile.explain import explain
 from toolkit.search.reading import fetch
 
 UUID = "123e4567-e89b-12d3-a456-426614174abc"
@@ -100,6 +100,6 @@ def test_a_change_that_arrives_while_it_looks_is_no_drift(shop, monkeypatch):
             shop.drain()
         return fetched
 
-    monkeypatch.setattr("toolkit.operations.explain.fetch", fetch_and_fall_behind)
+    monkeypatch.setattr("toolkit.operations.reconcile.explain.fetch", fetch_and_fall_behind)
 
     assert story(shop, "1").state == "in_step"

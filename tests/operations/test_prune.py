@@ -5,8 +5,8 @@ from functools import partial
 from tests.operations.support import let_time_pass, running, url_as
 from tests.support.shop import SHOP_CONFIG
 from tests.support.waiting import wait_until
-from toolkit.outbox import prune as pruning
-from toolkit.outbox.prune import prune
+from toolkit.outbox.queue import prune as pruning
+from toolkit.outbox.queue.prune import prune
 
 DAY = 86400
 
@@ -85,7 +85,8 @@ def test_a_poller_that_may_not_prune_says_so_and_works_on(shop):
     shop.configure(SHOP_CONFIG, poller='retention = "0s"')
     poller = shop.start_poller()
 
-    wait_until(lambda: "Cannot prune the outbox" in poller.log())
+    poller.wait_for("poller.prune-refused")
+    assert "Cannot prune the outbox" in poller.log()
     shop.wait_for_status(shop.signal("product", [1]), "done")
 
 

@@ -212,7 +212,7 @@ def test_a_scroll_that_is_lost_is_an_outage_and_not_the_end(sharded, monkeypatch
     add_products(sharded, 100)
     sharded.backfill()
     client = sharded.deployment().search
-    request = client.request
+    request = client.call
 
     def lose_scroll(*arguments, **options):
         reply = request(*arguments, **options)
@@ -220,7 +220,7 @@ def test_a_scroll_that_is_lost_is_an_outage_and_not_the_end(sharded, monkeypatch
             sharded.http("DELETE", "/_search/scroll", {"scroll_id": reply["_scroll_id"]})
         return reply
 
-    monkeypatch.setattr(client, "request", lose_scroll)
+    monkeypatch.setattr(client, "call", lose_scroll)
 
     with pytest.raises(Outage, match="broken off"):
         list(reading.scan_ids(client, sharded.index("products")))

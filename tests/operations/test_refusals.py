@@ -57,7 +57,7 @@ def test_no_command_uses_multiprocessings_thread_pool(shop, command):
 
     imported = subprocess.run(arguments, cwd=shop.directory, capture_output=True, text=True).stderr
 
-    assert "toolkit.sync" in imported and "multiprocessing.pool" not in imported
+    assert "toolkit.sync.pipeline" in imported and "multiprocessing.pool" not in imported
 
 
 def test_a_system_versioned_root_may_name_its_period_columns(project):
@@ -82,7 +82,7 @@ def test_a_system_versioned_root_may_name_its_period_columns(project):
 def test_metrics_answer_within_a_scrape_while_the_database_is_silent(shop):
     link = shop.link_database()
     shop.configure(SHOP_CONFIG)
-    port = re.search(r"port (\d+)", shop.start_poller("--metrics-port", 0).log())[1]
+    port = shop.start_poller("--metrics-port", 0).wait_for("poller.serving-metrics")
     link.hold()
 
     # The database's own time-out is ten seconds, as is a scrape's.

@@ -7,8 +7,10 @@ import pytest
 from tests.operations.support import let_time_pass, problems, status, url_as
 from tests.support.shop import SHOP_CONFIG
 from tests.support.waiting import wait_until
-from toolkit.outbox import backlog
+from toolkit.outbox.marks import leave_mark
+from toolkit.outbox.migrations import table_names
 from toolkit.outbox.rebuilds import Rebuild, begin_rebuild
+from toolkit.outbox.reports import backlog
 
 # A wrong time zone is out by a multiple of this, which is longer than any test may run.
 ZONE_STEP = 15 * 60
@@ -57,6 +59,7 @@ def test_lag_is_true_in_any_writers_time_zone(shop, zone):
 
     entity = status(shop).entities["product"]
     assert 0 <= entity.lag_seconds - 300 < ZONE_STEP and not entity.lag_is_estimate
+    leave_mark(shop.session())
     let_time_pass(shop, 3 * 3600)
     assert 0 <= status(shop).entities["product"].lag_seconds - 300 - 3 * 3600 < ZONE_STEP
     assert ("lag", "product") in problems(shop)
@@ -67,7 +70,6 @@ def test_after_hours_unwatched_lag_assumes_the_zone_of_the_last_dated_row(shop):
     shop.signal("product", [1])
     let_time_pass(shop, 60)
     shop.drain()
-    status(shop)
     let_time_pass(shop, 3 * 3600)
     shop.signal("product", [2])
     let_time_pass(shop, 40 * 60)
@@ -93,7 +95,7 @@ def test_a_write_block_fails_status_until_it_is_lifted(shop):
     shop.change_settings("products", {"index.blocks.write": True})
     assert "index.blocks.write" in shop.run("status", expect=1).stdout
     row = shop.signal("product", [1])
-    wait_until(lambda: "Waiting for product" in poller.log())
+    poller.wait_for("poller.waiting", "product")
 
     shop.change_settings("products", {"index.blocks.write": None})
 
@@ -161,6 +163,18 @@ def test_reading_stops_at_the_cap_whatever_the_outbox_holds(shop, monkeypatch):
     assert rows_read() - before < 500
 
 
+def test_status_writes_nothing(shop):
+    shop.backfill()
+    shop.signal("product", [1])
+    let_time_pass(shop, 3600)
+    checksums = f"CHECKSUM TABLE {', '.join(table_names())}"
+    before = shop.sql(checksums)
+
+    status(shop)
+
+    assert shop.sql(checksums) == before
+
+
 def test_a_user_who_can_only_read_gets_a_status(shop):
     shop.backfill()
     let_time_pass(shop, 3600)
@@ -176,7 +190,8 @@ def test_watch_outlasts_a_database_outage(shop):
     shop.configure(SHOP_CONFIG)
     link.cut()
     watcher = shop.start("status", "--watch", "--json")
-    wait_until(lambda: "Cannot reach the database" in watcher.log())
+    wait_until(lambda: watcher.log().endswith("\n"), "the first report")
+    assert "Cannot reach the database" in watcher.log()
 
     link.heal()
 
@@ -196,4 +211,4 @@ def test_a_read_only_database_is_named_and_the_poller_waits_for_it(shop, request
     shop.sql("SET GLOBAL read_only = 0")
 
     shop.wait_for_status(row, "done")
-    assert poller.log().count("Polling") == 1
+    assert len(poller.heard("poller.started")) == 1

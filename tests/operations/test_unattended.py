@@ -22,7 +22,7 @@ ALERT_RULES = Path(__file__).parents[2] / "docs" / "deploy" / "alerts.yml"
 
 
 def get(poller, path):
-    port = wait_until(lambda: re.search(r"on 127\.0\.0\.1, port (\d+)", poller.log()))[1]
+    port = poller.wait_for("poller.serving-metrics")
     return urllib3.request("GET", f"http://127.0.0.1:{port}{path}", retries=False, timeout=60)
 
 
@@ -40,7 +40,7 @@ def start_leader(project):
 
 def start_standby(project):
     standby = project.start("poll", "--standby", "--metrics-port", 0)
-    wait_until(lambda: "Standing by" in standby.log(), "the standby to start")
+    standby.wait_for("poller.standing-by")
     return standby
 
 
@@ -67,7 +67,7 @@ def test_metrics_and_health_follow_an_outage_that_logs_two_lines(shop):
     )
     assert during["toolkit_lag_seconds", "brand"] == 0
     assert set(re.findall(r"toolkit_\w+", ALERT_RULES.read_text())) <= {name for name, *_ in during}
-    wait_until(lambda: "Resumed product" in poller.log())
+    poller.wait_for("poller.resumed", "product")
     levels = [json.loads(line)["level"] for line in poller.log().splitlines()]
     assert levels == ["info", "info", "warning", "info"]
 
@@ -108,7 +108,9 @@ def test_a_standby_takes_over_from_a_leader_that_is_dead_or_silent(shop, fault):
     shop.configure(SHOP_CONFIG)
     standby = shop.start("poll", "--standby")
     # A machine that stalls for lock_timeout brings the takeover forward.
-    wait_until(lambda: re.search("Standing by|Polling", standby.log()), "the standby to start")
+    wait_until(
+        lambda: standby.heard("poller.standing-by") or standby.heard("poller.started"), "the standby to start"
+    )
 
     faults = {"kill": leader.kill, "pause": lambda: leader.send_signal(signal.SIGSTOP)}
     (faults.get(fault) or getattr(link, fault))()
@@ -118,7 +120,7 @@ def test_a_standby_takes_over_from_a_leader_that_is_dead_or_silent(shop, fault):
     if fault != "kill":
         link.heal()
         leader.send_signal(signal.SIGCONT)
-        wait_until(lambda: "Standing by" in leader.log(), "the old leader to step back")
+        leader.wait_for("poller.standing-by")
 
 
 def test_a_leader_that_stops_in_the_middle_of_a_reply_loses_the_lock(shop, monkeypatch):
@@ -145,6 +147,6 @@ def test_a_standby_gives_up_a_connection_that_hangs(shop):
     link.hold_replies()
     leader.kill()
 
-    wait_until(lambda: "Waiting for the database" in standby.log(), "the standby to time out")
+    standby.wait_for("poller.waiting", "the database")
     link.heal()
     shop.wait_for_status(shop.signal("product", [1]), "done")

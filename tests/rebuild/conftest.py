@@ -1,6 +1,7 @@
 import pytest
 
-from toolkit.operations.rebuild import Rebuilder, rebuilder
+from toolkit import events
+from toolkit.operations.rebuild.run import rebuilder
 
 
 @pytest.fixture
@@ -15,9 +16,8 @@ def rebuild(shop, monkeypatch):
     """Rebuilds the products, calling `at[step]` as each step begins."""
 
     def run(at=None, action="rebuild", **options):
-        monkeypatch.setattr(
-            Rebuilder, "_step", lambda self, step, index: (at or {}).get(step, lambda: None)()
-        )
+        steps = {f"rebuild.{step}": action for step, action in (at or {}).items()}
+        monkeypatch.setattr(events, "listeners", [lambda event, entity: steps.get(event, lambda: None)()])
         with rebuilder(shop.deployment(), "product") as work:
             return getattr(work, action)(**options)
 

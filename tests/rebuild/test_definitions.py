@@ -30,7 +30,7 @@ def drain_with(config):
     Poller(Deployment(config), PollOptions(drain=True)).run()
 
 
-@pytest.mark.parametrize("step", ["verifying", "swapping to"])
+@pytest.mark.parametrize("step", ["verifying", "swapping"])
 def test_an_older_poller_leaves_its_edits_and_cascades_to_the_rebuild(live, rebuild, step):
     old_config = live.deployment().config
     live.sql("INSERT INTO warehouses VALUES (0, 'Main')")
@@ -77,7 +77,7 @@ def test_after_the_swap_an_older_poller_reloads_that_entity_alone(live, rebuild)
     rebuild()
     live.sql("UPDATE products SET stock = 5 WHERE id = 1")
     wait_until(lambda: live.document("products", 1).get("stock") == 5)
-    assert "Reloaded product" in poller.log()
+    assert "product" in poller.heard("poller.reloaded")
 
     live.wait_for_status(live.signal("brand", [1]), "done")
     assert "note" not in live.document("brands", 1)

@@ -8,10 +8,10 @@ from tests.rebuild.support import Killed, behind_alias, generations, kill
 from tests.support.shop import SHOP_CONFIG
 from tests.support.waiting import wait_until
 from toolkit.errors import LockHeld, Outage, ToolkitError
-from toolkit.operations.rebuild import rebuilder
+from toolkit.operations.rebuild.run import rebuilder
 from toolkit.search.indexes import Indexes
 
-STEPS = ["creating", "filling", "restoring the settings of", "verifying", "swapping to", "finishing"]
+STEPS = ["creating", "filling", "restoring", "verifying", "swapping", "finishing"]
 
 
 @pytest.mark.parametrize("step", STEPS)
@@ -47,7 +47,7 @@ def test_two_rebuilds_of_one_entity_cannot_overlap(live, rebuild):
         rebuild()
 
 
-@pytest.mark.parametrize("step", ["copying", "swapping to"])
+@pytest.mark.parametrize("step", ["copying", "swapping"])
 def test_a_rebuild_of_a_concrete_index_that_is_killed_around_the_copy_can_be_rerun(live, rebuild, step):
     live.http("PUT", f"/{live.index('legacy')}")
     live.configure(SHOP_CONFIG.replace("$products", "$legacy"))
@@ -96,7 +96,7 @@ def test_a_swap_whose_reply_is_lost_still_counts(live, rebuild, monkeypatch, cap
     link = live.link_search()
     live.configure(SHOP_CONFIG)
 
-    report = rebuild({"swapping to": lambda: lose_the_swaps_reply(live, link, monkeypatch, heals=True)})
+    report = rebuild({"swapping": lambda: lose_the_swaps_reply(live, link, monkeypatch, heals=True)})
 
     assert "its reply was lost" in caplog.text
     assert (report.index, report.documents) == (live.index("products_v2"), 5)
@@ -107,7 +107,7 @@ def test_a_rebuild_that_never_hears_of_its_swap_can_be_rerun(live, rebuild, monk
     link = live.link_search()
     live.configure(SHOP_CONFIG)
     with pytest.raises(Outage, match="Cannot reach OpenSearch"):
-        rebuild({"swapping to": lambda: lose_the_swaps_reply(live, link, monkeypatch, heals=False)})
+        rebuild({"swapping": lambda: lose_the_swaps_reply(live, link, monkeypatch, heals=False)})
     live.assert_in_step()
     link.heal()
 

@@ -1,11 +1,14 @@
 """One user's world: a database, indexes, a directory with toolkit.toml, and the ways to run the toolkit."""
 
 import json
+import os
 import re
 import secrets
 import subprocess
 from contextlib import ExitStack
 from decimal import Decimal
+from functools import partial
+from typing import get_args
 
 import pymysql
 import urllib3
@@ -14,11 +17,13 @@ from pymysql.constants import CLIENT
 from tests.support.waiting import wait_until
 from toolkit.config import load_config
 from toolkit.deployment import Deployment
-from toolkit.harness import TOOLKIT
+from toolkit.events import Event
+from toolkit.harness import LISTENING_TOOLKIT, TOOLKIT
 from toolkit.harness.checker import expected_documents
+from toolkit.harness.inside.listening import EVENTS_VARIABLE, heard
 from toolkit.harness.stack import tethered
-from toolkit.operations.backfill import backfill
-from toolkit.operations.setup import Setup
+from toolkit.operations.fill.backfill import backfill
+from toolkit.operations.setup.run import Setup
 from toolkit.poller.loop import Poller, PollOptions
 
 
@@ -192,21 +197,26 @@ class Project:
         return json.loads(self.run(*arguments, "--json", expect=expect).stdout)
 
     def start(self, *arguments, **options):
-        """A process that ends with the test. Its `log()` is what it has printed."""
+        """A process that ends with the test.
+
+        Its `log()` is what it has printed, and `heard(event)` has the subject of each such event so far.
+        """
         log_path = self.directory / f"{secrets.token_hex(4)}.log"
+        events_path = log_path.with_suffix(".events")
+        options["env"] = options.get("env", os.environ) | {EVENTS_VARIABLE: str(events_path)}
+        command = [*LISTENING_TOOLKIT, *map(str, arguments)]
         with log_path.open("w") as log:
             process = self._cleanup.enter_context(
-                tethered(
-                    [*TOOLKIT, *map(str, arguments)], cwd=self.directory, stdout=log, stderr=log, **options
-                )
+                tethered(command, cwd=self.directory, stdout=log, stderr=log, **options)
             )
         process.log = log_path.read_text
+        process.heard = partial(heard, events_path)
+        process.wait_for = partial(_wait_for_event, process)
         return process
 
     def start_poller(self, *arguments):
         poller = self.start("poll", *arguments)
-        wait_until(lambda: "Polling" in poller.log() or poller.poll() is not None, "the poller to start")
-        assert poller.poll() is None, poller.log()
+        poller.wait_for("poller.started")
         return poller
 
     # The toolkit in this process, which is much quicker
@@ -242,3 +252,15 @@ class Project:
         poller = Poller(self.deployment(), options)
         poller.run()
         return poller.tally
+
+
+def _wait_for_event(process, event, subject=None):
+    """Returns the event's subject. Any will do, unless one is given."""
+    assert event in get_args(Event)
+
+    def subjects():
+        return [each for each in process.heard(event) if subject in (None, each)]
+
+    wait_until(lambda: process.poll() is not None or subjects(), event)
+    assert subjects(), process.log()
+    return subjects()[0]

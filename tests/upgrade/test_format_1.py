@@ -108,7 +108,8 @@ def test_after_init_nothing_is_lost_and_no_rebuild_is_needed(released):
 
 def test_a_waiting_poller_starts_work_once_init_has_run(released):
     poller = released.start("poll")
-    wait_until(lambda: "format 1" in poller.log())
+    poller.wait_for("poller.waiting", "the database")
+    assert "format 1" in poller.log()
 
     released.run("init", "--triggers")
 
@@ -147,7 +148,8 @@ def test_a_newer_format_stops_a_running_poller_and_every_command(shop):
 
     shop.sql("UPDATE reindex_format SET version = version + 1")
 
-    wait_until(lambda: "Upgrade the toolkit here" in poller.log())
+    poller.wait_for("poller.waiting", "the database")
+    assert "Upgrade the toolkit here" in poller.log()
     row = shop.signal("product", [1])
     for command in ("init", "poll --drain", "backfill"):
         assert "Upgrade the toolkit here" in shop.run(*command.split(), expect=3).stderr

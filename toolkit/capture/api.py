@@ -6,13 +6,14 @@ from typing import Any, Self
 
 from toolkit.capture.cascades import CascadeWriter, Op
 from toolkit.config import Config, load_config
-from toolkit.database.borrowed import Borrowed
 from toolkit.database.catalog import Catalog
+from toolkit.database.mysql.borrowed import Borrowed
 from toolkit.database.tables import Column
-from toolkit.documents.ids import usable_ids
-from toolkit.documents.planning import root_key
+from toolkit.documents.model.ids import usable_ids
+from toolkit.documents.model.planning import root_key
 from toolkit.errors import ConfigError
-from toolkit.outbox.rows import DIRECT, insert_rows, rows_for_ids
+from toolkit.outbox.rows import DIRECT
+from toolkit.outbox.signals import insert_rows, rows_for_ids
 
 
 class Outbox:

@@ -8,9 +8,10 @@ from toolkit.capture.precapture import Precapture
 from toolkit.config import Config
 from toolkit.database.catalog import Catalog
 from toolkit.database.sql import Queryable
-from toolkit.documents.resolver import changed_row
+from toolkit.documents.read.resolver import changed_row
 from toolkit.errors import BadRow, BrokenEntity, ConfigError, did_you_mean
-from toolkit.outbox.rows import NewRow, cascade_event, insert_rows
+from toolkit.outbox.rows import cascade_event
+from toolkit.outbox.signals import NewRow, insert_rows
 
 Op = Literal["insert", "update", "delete"]
 

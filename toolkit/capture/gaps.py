@@ -1,35 +1,39 @@
-"""Where the triggers are in use, whether they still capture all that a config reads."""
+"""Where the triggers are in use, whether they still capture all that a config reads. Every command asks here."""
 
 from dataclasses import dataclass, field, replace
 
-from toolkit.capture.inventory import (
-    CaptureRecord,
-    Installed,
-    altered_tables,
-    installed_triggers,
-    read_capture_record,
-    trigger_state,
-)
+from toolkit.capture.inventory import Installed, altered_tables, installed_triggers, trigger_state
 from toolkit.capture.plan import CapturePlan
 from toolkit.capture.triggers import Trigger, generate_triggers
+from toolkit.config import Config
+from toolkit.database.catalog import Catalog
 from toolkit.database.failures import NO_SUCH_TRIGGER, QueryError
 from toolkit.database.session import Session
 from toolkit.database.sql import quote
+from toolkit.outbox.capture_record import CaptureRecord, read_capture_record
 
 
 @dataclass
 class Gaps:
     are_in_use: bool = False
-    outdated: list[Installed] = field(default_factory=list)
+    visible: list[Installed] = field(default_factory=list)
     """Empty for a user without the TRIGGER privilege, who has only the record to go by."""
+    outdated: list[Installed] = field(default_factory=list)
+    """Those of `visible` that the config no longer needs."""
     missing: list[Trigger] = field(default_factory=list)
     unconfirmed: list[Trigger] = field(default_factory=list)
     """They exist, but this user cannot see whether they are still on their table."""
 
+    @property
+    def are_stale(self) -> bool:
+        return bool(self.missing or self.outdated)
+
     def reason_for(self, entity_type: str) -> str | None:
-        if tables := _tables_of(self.missing, entity_type):
+        tables = _tables_of(self.missing, entity_type)
+        if tables:
             return f"Triggers on {tables} are missing or outdated. Run `toolkit init --triggers`."
-        if tables := _tables_of(self.unconfirmed, entity_type):
+        tables = _tables_of(self.unconfirmed, entity_type)
+        if tables:
             return (
                 f"{tables} has been altered or replaced, and this user cannot see whether the triggers survived. "
                 "Run `toolkit init --triggers`."
@@ -37,20 +41,25 @@ class Gaps:
         return None
 
 
-def find_gaps(session: Session, plan: CapturePlan) -> Gaps:
+def find_gaps(session: Session, config: Config) -> Gaps:
+    """The config's tables are read only where triggers are in use."""
     if installed_triggers(session):
-        state = trigger_state(session, plan)
-        return Gaps(are_in_use=True, outdated=state.outdated, missing=state.missing)
+        state = trigger_state(session, _plan(session, config))
+        return Gaps(are_in_use=True, visible=state.installed, outdated=state.outdated, missing=state.missing)
     record = read_capture_record(session)
     if not record.triggers:
         return Gaps()
     gaps, altered = Gaps(are_in_use=True), altered_tables(session, record)
-    for trigger in generate_triggers(plan):
+    for trigger in generate_triggers(_plan(session, config)):
         if not _is_there(session, record, trigger):
             gaps.missing.append(trigger)
         elif trigger.table in altered:
             gaps.unconfirmed.append(trigger)
     return gaps
+
+
+def _plan(session: Session, config: Config) -> CapturePlan:
+    return CapturePlan(config, Catalog(session))
 
 
 def _is_there(session: Session, record: CaptureRecord, trigger: Trigger) -> bool:

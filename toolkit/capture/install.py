@@ -8,7 +8,6 @@ from toolkit.capture.inventory import (
     Step,
     altered_tables,
     installed_triggers,
-    read_capture_record,
     record_sql,
     trigger_state,
 )
@@ -19,7 +18,8 @@ from toolkit.database.failures import PRIVILEGE_CODES, QueryError
 from toolkit.database.session import Session
 from toolkit.database.sql import quote
 from toolkit.errors import ToolkitError
-from toolkit.outbox.rows import INSERT_INTO
+from toolkit.outbox.capture_record import read_capture_record
+from toolkit.outbox.signals import TRIAL_INSERT
 from toolkit.outbox.verification import doubt_sql
 
 _NEEDS_SUPER_WITH_BINLOG = 1419
@@ -68,7 +68,7 @@ def _apply(session: Session, steps: Sequence[Step]) -> Iterator[Step]:
 
 def _rehearse(session: Session, plan: CapturePlan) -> None:
     """Triggers run with their creator's privileges. One that lacks them would fail the application's writes."""
-    session.execute(f"EXPLAIN {INSERT_INTO} VALUES ('', '', '[]', NULL)")
+    session.execute(TRIAL_INSERT)
     for table in plan.tables.values():
         session.execute(f"SELECT * FROM {table.sql} WHERE FALSE LOCK IN SHARE MODE")
 
@@ -76,7 +76,8 @@ def _rehearse(session: Session, plan: CapturePlan) -> None:
 @contextmanager
 def _without_role(session: Session) -> Iterator[None]:
     """On MariaDB a trigger does not get what its creator holds through a role."""
-    if not (role := session.is_mariadb and session.value("SELECT CURRENT_ROLE()")):
+    role = session.value("SELECT CURRENT_ROLE()") if session.is_mariadb else None
+    if not role:
         yield
         return
     session.execute("SET ROLE NONE")

@@ -1,6 +1,5 @@
 """Which of the toolkit's triggers a database has, and how they differ from those that a plan needs."""
 
-import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -13,9 +12,10 @@ from toolkit.capture.triggers import (
     Trigger,
     generate_triggers,
 )
-from toolkit.database.server import creation_times_sql, table_stamps
+from toolkit.database.server import table_stamps
 from toolkit.database.session import Session
-from toolkit.database.sql import literal, quote
+from toolkit.database.sql import quote
+from toolkit.outbox.capture_record import CaptureRecord, capture_record_sql, read_capture_record
 
 # To a user without the TRIGGER privilege, MySQL shows no triggers and MariaDB may show them with no body.
 _VISIBLE = "information_schema.TRIGGERS WHERE TRIGGER_SCHEMA = DATABASE() AND ACTION_STATEMENT IS NOT NULL"
@@ -102,39 +102,18 @@ def trigger_state(session: Session, plan: CapturePlan) -> TriggerState:
     return TriggerState(wanted, installed)
 
 
-class CaptureRecord(NamedTuple):
-    triggers: list[Installed]
-    tables_created: dict[str, str]
-    """Each table's TableStamp.created at the time."""
-
-
-def read_capture_record(session: Session) -> CaptureRecord:
-    """The triggers last installed, even if this user may not see them."""
-    if not session.rows("SHOW TABLES LIKE 'reindex\\_capture'"):
-        return CaptureRecord([], {})
-    # Every column, because `init` also reads this before it has migrated the table.
-    rows = session.rows("SELECT * FROM reindex_capture ORDER BY id DESC LIMIT 1")
-    _, listed, *created = rows[0] if rows else (0, "[]")
-    triggers = [Installed(*pair) for pair in json.loads(listed)]
-    return CaptureRecord(triggers, json.loads(next(iter(created), None) or "{}"))
-
-
 def recorded_triggers(session: Session) -> list[Installed]:
-    return read_capture_record(session).triggers
+    """The triggers last installed, even if this user may not see them."""
+    return [Installed(name, table) for name, table in read_capture_record(session).triggers]
 
 
 def record_sql(triggers: Sequence[Step]) -> str:
-    if not triggers:
-        # This names no later column, so that triggers can be dropped in a hurry from a database of any format.
-        return "INSERT INTO reindex_capture (triggers) VALUES ('[]')"
-    listed = json.dumps(sorted([trigger.name, trigger.table] for trigger in triggers), ensure_ascii=False)
-    created = creation_times_sql({trigger.table for trigger in triggers})
-    return f"INSERT INTO reindex_capture (triggers, tables_created) VALUES ({literal(listed)}, {created})"
+    return capture_record_sql([(trigger.name, trigger.table) for trigger in triggers])
 
 
 def altered_tables(session: Session, record: CaptureRecord) -> set[str]:
     """Those that have been altered or replaced since their triggers were recorded."""
-    names = {trigger.table for trigger in record.triggers}
+    names = {table for _, table in record.triggers}
     stamps = table_stamps(session, names) if names else {}
     return {
         name

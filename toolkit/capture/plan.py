@@ -8,9 +8,9 @@ from typing import TypeVar
 from toolkit.config import Config
 from toolkit.database.catalog import Catalog
 from toolkit.database.tables import Column, ForeignKey, Table
-from toolkit.documents.planning import plan_tree
-from toolkit.documents.resolver import Resolver
-from toolkit.documents.tree import Condition, Node, Route
+from toolkit.documents.model.planning import plan_tree
+from toolkit.documents.model.tree import Condition, Node, Route
+from toolkit.documents.read.resolver import Resolver
 
 _ACTIONS = ("CASCADE", "SET NULL")
 _Value = TypeVar("_Value")
@@ -163,7 +163,8 @@ def _signals(entity_type: str, routes: list[Route], is_opaque: bool) -> Iterator
     for route in filter(_holds_document_id, routes):
         direct[route[-1].entry_columns].append(route)
     yield from (signal(columns, True, served) for columns, served in direct.items())
-    if lazy := [route for route in routes if route[-1].hierarchy or not _holds_document_id(route)]:
+    lazy = [route for route in routes if route[-1].hierarchy or not _holds_document_id(route)]
+    if lazy:
         columns = _identifying_columns([route[-1] for route in lazy])
         if columns != table.primary_key:
             # The resolver tries every route, and would look up the rows that share a partial key.

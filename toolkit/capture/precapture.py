@@ -12,11 +12,12 @@ from toolkit.capture.plan import CapturePlan, Change, Signal, identify
 from toolkit.database.catalog import read_indexes
 from toolkit.database.sql import EVERY_ROW, Queryable, Row, quote
 from toolkit.database.tables import Column, Table, leading_index
-from toolkit.documents.ids import Id, chunked
-from toolkit.documents.lookup import is_one_of
-from toolkit.documents.resolver import ChangedRow
-from toolkit.documents.tree import Join
-from toolkit.outbox.rows import LINKS_CAPTURED, NewRow, cascade_event, rows_for_ids
+from toolkit.documents.model.ids import Id, chunked
+from toolkit.documents.model.tree import Join
+from toolkit.documents.read.lookup import is_one_of
+from toolkit.documents.read.resolver import ChangedRow
+from toolkit.outbox.rows import LINKS_CAPTURED, cascade_event
+from toolkit.outbox.signals import NewRow, rows_for_ids
 
 # MariaDB turns a list of 1,000 values into a join, which may scan and lock the whole table.
 _VALUES_PER_QUERY = 999
@@ -49,7 +50,8 @@ class Precapture:
             change, changed = unvisited.pop()
             for action in self._plan.actions(change):
                 keys = self._new_keys(action.change, action.referring, changed, action.referenced)
-                if found := self._visit(action.change, action.referring, keys):
+                found = self._visit(action.change, action.referring, keys)
+                if found:
                     unvisited.append((action.change, found))
         return bool(images)
 
@@ -116,7 +118,8 @@ class Precapture:
             for row in self._connection.rows(
                 f"SELECT {', '.join(select)} FROM {source} WHERE {is_one_of(columns, chunk)} {EVERY_ROW} {lock}"
             ):
-                images.append(image := dict(zip(needed, row, strict=False)))
+                image = dict(zip(needed, row, strict=False))
+                images.append(image)
                 for signal, is_held in zip(signals, row[len(needed) :], strict=True):
                     values = tuple(image[column] for column in signal.columns)
                     if is_held and not signal.is_direct:

@@ -22,7 +22,7 @@ from toolkit.database.failures import NO_ROOM_CODES
 from toolkit.database.sql import literal
 from toolkit.database.tables import Column, Table
 from toolkit.outbox.rows import DIRECT, MISSED, cascade_event
-from toolkit.outbox.verification import doubt_in_place_sql
+from toolkit.outbox.signals import doubt_in_place_sql
 
 _MOST_ROWS_OF_AN_EDIT = 50
 # InnoDB refuses a cascade deeper than 15, so anything deeper is a circle.
@@ -73,7 +73,8 @@ class TriggerBody:
         lines = []
         trail = _Trail(Reach(self._table), updated=frozenset([self._table]))
         for action in self._plan.actions(Change(self._table, frozenset(self._table.columns.values()))):
-            if following := self._follow(action, self._old, self._new, trail):
+            following = self._follow(action, self._old, self._new, trail)
+            if following:
                 lines += unless_surely_not([any_differs(action.referenced)], following)
         return lines
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping
 
 from toolkit.database.sql import all_of, literal, row_of
 from toolkit.database.tables import Column, Kind
-from toolkit.outbox.rows import INSERT_INTO
+from toolkit.outbox.signals import INSERT_INTO
 
 Lines = list[str]
 Image = Mapping[Column, str]

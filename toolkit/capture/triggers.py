@@ -50,5 +50,6 @@ def generate_triggers(plan: CapturePlan) -> Iterator[Trigger]:
             ("BEFORE DELETE", TriggerBody.before_delete),
         ):
             body = TriggerBody(plan, table)
-            if statements := write(body):
+            statements = write(body)
+            if statements:
                 yield Trigger(name, event, body.wrap(statements))

@@ -20,7 +20,7 @@ def note(text: object) -> None:
 
 
 def print_json(value: Any) -> None:
-    from toolkit.documents.values import encode_json
+    from toolkit.documents.model.values import encode_json
 
     # What the encoder leaves raw and a terminal would act on is escaped the JSON way.
     say(plain(encode_json(value).decode(), escape=lambda character: f"\\u{ord(character):04x}"))

@@ -64,7 +64,8 @@ def read_toml(path: Path) -> dict[str, Any]:
 def syntax_error(path: Path, language: str, text: str, error: Exception) -> ConfigError:
     """Names the character, which may be invisible. The rest of its line could hold a password."""
     found = ""
-    if place := re.search(r"line (\d+),? column (\d+)", str(error)):
+    place = re.search(r"line (\d+),? column (\d+)", str(error))
+    if place:
         character = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]
         found = (
             f" There it has {character!r} ({unicodedata.name(character, 'unnamed').lower()})."
@@ -79,7 +80,8 @@ def load_config(given: str | os.PathLike[str] | None = None, *, servers_only: bo
     path = config_path(given)
     raw = {} if servers_only and not given and not path.exists() else read_toml(path)
     for section, variable in _URL_VARIABLES.items():
-        if (url := os.environ.get(variable)) and isinstance(raw.setdefault(section, {}), dict):
+        url = os.environ.get(variable)
+        if url and isinstance(raw.setdefault(section, {}), dict):
             raw[section]["url"] = url
     base_dir = path.absolute().parent / str(raw.pop("base_dir", ""))
     try:
@@ -150,7 +152,8 @@ def _check_entities(config: Config) -> None:
             )
         # The outbox compares entity types without regard to case.
         for claim in (("name", name.lower()), ("index", entity.index)):
-            if (owner := owners.setdefault(claim, name)) != name:
+            owner = owners.setdefault(claim, name)
+            if owner != name:
                 raise ConfigError(f"the entities {owner} and {name} have the same {claim[0]}.")
         if entity.builder and (entity.fields or entity.one or entity.many or entity.ancestors):
             raise ConfigError(f"[entity.{name}] has both a builder and a tree. Keep one of them.")

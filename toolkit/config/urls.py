@@ -26,7 +26,8 @@ def malformed_url(key: str, form: str) -> ConfigError:
 
 def parse_url(text: str, schemes: Collection[str]) -> ServerUrl | None:
     """None if it is malformed. A driver named in the scheme, as in mysql+pymysql, is ignored."""
-    if not (match := _URL.fullmatch(text.strip())) or match["scheme"].lower() not in schemes:
+    match = _URL.fullmatch(text.strip())
+    if not match or match["scheme"].lower() not in schemes:
         return None
     try:
         place = urlsplit(f"//{match['place']}", allow_fragments=False)

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Collection
+from datetime import datetime
 from typing import NamedTuple
 
 from toolkit.database.failures import LOCK_WAIT_TIMEOUT, DatabaseOutage
@@ -73,3 +74,10 @@ def blocked_table(session: Session, names: Collection[str]) -> str | None:
 
 def is_read_only(session: Session) -> bool:
     return session.value("SELECT @@global.read_only") not in (0, "OFF")
+
+
+def in_server_zone(session: Session, utc: datetime) -> datetime | None:
+    converted: datetime | None = session.value(
+        "SELECT CONVERT_TZ(CAST(%s AS DATETIME), '+00:00', @@global.time_zone)", (utc,)
+    )
+    return converted

@@ -7,6 +7,7 @@ from toolkit.database.text import stored_bytes
 
 Row = tuple[Any, ...]
 
+SQL_MODE = "STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION"
 NO_LIMIT = 2**64 - 1
 EVERY_ROW = f"LIMIT {NO_LIMIT}"
 """For a SELECT in an application's session, whose sql_select_limit would cut it short, even in a trigger."""

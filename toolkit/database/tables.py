@@ -105,6 +105,10 @@ class Table:
         return quote(self.name)
 
     @property
+    def is_transactional(self) -> bool:
+        return self.engine == "InnoDB"
+
+    @property
     def primary_key(self) -> tuple[Column, ...]:
         names = next((index.columns for index in self.indexes if index.name == "PRIMARY"), ())
         return tuple(self.columns[name] for name in names)
@@ -115,7 +119,8 @@ class Table:
 
     def spell(self, names: tuple[str, ...]) -> tuple[str, ...]:
         """A foreign key that was made before this table may name its columns in another letter case."""
-        return tuple(column.name if (column := self.find_column(name)) else name for name in names)
+        columns = map(self.find_column, names)
+        return tuple(column.name if column else name for name, column in zip(names, columns, strict=True))
 
     def is_unique(self, columns: tuple[Column, ...]) -> bool:
         names = {column.name for column in columns}

@@ -2,17 +2,17 @@
 
 import time
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from toolkit.database.failures import QueryError
 from toolkit.database.session import Session
 from toolkit.database.text import MARK
-from toolkit.documents.batching import MOST_FETCHED_BYTES
-from toolkit.documents.encoding import encode_document, refuse_bad_bytes
-from toolkit.documents.ids import Id
-from toolkit.documents.items import Item
-from toolkit.documents.packing import BoundedReader, TooLarge
+from toolkit.documents.model.built import Built
+from toolkit.documents.model.ids import Id
+from toolkit.documents.read.batching import MOST_FETCHED_BYTES
+from toolkit.documents.read.items import Item
+from toolkit.documents.read.packing import BoundedReader, TooLarge
+from toolkit.documents.steps.encoding import encode_document, refuse_bad_bytes
 from toolkit.errors import BrokenEntity, Outage, describe
 
 if TYPE_CHECKING:
@@ -20,21 +20,6 @@ if TYPE_CHECKING:
 
 # A transform may make a small document of large rows.
 _MOST_SHRINKAGE = 2
-
-
-@dataclass
-class Built:
-    sources: dict[Id, bytes | None] = field(default_factory=dict)
-    """Each document as JSON, or None where the index must not have one."""
-    failed: dict[Id, str] = field(default_factory=dict)
-    stored_ids: dict[Id, Id] = field(default_factory=dict)
-    """For a text id asked for in another spelling, the one that its document goes under."""
-    postponed: list[Id] = field(default_factory=list)
-    """They would have made the batch too large or too slow. At least one id is never among them."""
-
-    def without_postponed(self, ids: Sequence[Id]) -> list[Id]:
-        postponed = set(self.postponed)
-        return [each for each in ids if each not in postponed] if postponed else list(ids)
 
 
 class Building:
@@ -73,7 +58,7 @@ class Building:
                 self._fail(self._built.stored_ids.get(ids[0], ids[0]), error)
             elif isinstance(error, TooLarge):
                 entity.batch_size.shrink(len(ids), error.size)
-                head, rest = entity.split(ids)
+                head, rest = entity.batch_size.split(ids)
                 self._built.postponed += rest
                 self._build(head)
             else:
@@ -87,13 +72,13 @@ class Building:
         entity = self._entity
         if entity.key.is_whole_number and not entity.has_own_builder:
             return ids
-        spellings = entity.spellings(self._session, ids)
+        stored_keys = entity.keys.as_stored(self._session, ids)
         self._built.stored_ids.update(
-            (given, stored) for given, stored in spellings.items() if given != stored
+            (given, stored) for given, stored in stored_keys.items() if given != stored
         )
-        present = list(dict.fromkeys(spellings.values()))
+        present = list(dict.fromkeys(stored_keys.values()))
         if entity.has_own_builder and entity.root.where:
-            present = list(entity.spellings(self._session, present, entity.root.where_sql))
+            present = entity.keys.passing(self._session, present)
         return present
 
     def _encode(self, ids: Sequence[Id], documents: Mapping[Id, Item]) -> None:

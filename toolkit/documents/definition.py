@@ -9,8 +9,8 @@ from typing import Any, Self
 import msgspec
 
 from toolkit.config import EntityConfig, NodeConfig, RelationConfig
-from toolkit.documents.plugins import Plugin
-from toolkit.documents.tree import ANCESTORS, LINK
+from toolkit.documents.model.tree import ANCESTORS, LINK
+from toolkit.documents.usercode.plugins import Plugin
 
 # The hashes that indexes hold were made with these keys even at their defaults. Any other key counts only
 # when it is set, so that a new option outdates no index.

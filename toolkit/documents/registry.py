@@ -10,8 +10,8 @@ from toolkit.database.catalog import Catalog
 from toolkit.database.sql import Queryable
 from toolkit.documents.definition import Definition, define
 from toolkit.documents.entity import Entity
-from toolkit.documents.plugins import Plugin
-from toolkit.documents.sources import Sources
+from toolkit.documents.usercode.plugins import Plugin
+from toolkit.documents.usercode.sources import Sources
 from toolkit.errors import BrokenEntity, did_you_mean
 
 

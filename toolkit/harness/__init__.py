@@ -5,4 +5,4 @@ import sys
 # Without -P, a directory named toolkit in the working directory would be run in its place.
 _RUN_MODULE = (sys.executable, "-P", "-m")
 TOOLKIT = (*_RUN_MODULE, "toolkit")
-HALTING_TOOLKIT = (*_RUN_MODULE, "toolkit.harness.halting")
+LISTENING_TOOLKIT = (*_RUN_MODULE, "toolkit.harness.inside.listening")

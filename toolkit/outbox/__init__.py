@@ -1,1 +1,1 @@
-"""The SQL of the queue and of the small tables beside it."""
+"""The toolkit's own tables. All the SQL on them is in this package."""

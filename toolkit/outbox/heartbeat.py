@@ -1,8 +1,17 @@
 """What the poller tells other commands about itself."""
 
 import msgspec
+from sqlalchemy import func, select
+from sqlalchemy.dialects.mysql import insert
 
 from toolkit.database.session import Session
+from toolkit.outbox.statements import Statement, given, microseconds_since
+from toolkit.outbox.tables import poller
+
+_beat = {"heartbeat_at": func.utc_timestamp(6), "report": given("encoded")}
+
+_WRITE_HEARTBEAT = Statement(insert(poller).values(id=1, **_beat).on_duplicate_key_update(_beat))
+_READ_HEARTBEAT = Statement(select(microseconds_since(poller.c.heartbeat_at), poller.c.report))
 
 
 class Problem(msgspec.Struct, frozen=True):
@@ -21,15 +30,13 @@ class PollerReport(msgspec.Struct, frozen=True):
 
 
 def write_heartbeat(session: Session, report: PollerReport) -> None:
-    session.execute(
-        "REPLACE INTO reindex_poller (id, heartbeat_at, report) VALUES (1, UTC_TIMESTAMP(6), %s)",
-        (msgspec.json.encode(report).decode(),),
-    )
+    session.execute(_WRITE_HEARTBEAT(encoded=msgspec.json.encode(report).decode()))
 
 
 def read_heartbeat(session: Session) -> tuple[float, PollerReport] | None:
     """Its age in seconds and its report; None if no poller has run yet."""
-    rows = session.rows(
-        "SELECT TIMESTAMPDIFF(MICROSECOND, heartbeat_at, UTC_TIMESTAMP(6)), report FROM reindex_poller"
-    )
-    return (rows[0][0] / 1e6, msgspec.json.decode(rows[0][1], type=PollerReport)) if rows else None
+    rows = session.rows(_READ_HEARTBEAT())
+    if not rows:
+        return None
+    microseconds, encoded = rows[0]
+    return microseconds / 1e6, msgspec.json.decode(encoded, type=PollerReport)

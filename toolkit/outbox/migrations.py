@@ -15,14 +15,14 @@ from toolkit.database.failures import NO_SUCH_TABLE, DatabaseOutage
 from toolkit.database.session import Session
 from toolkit.errors import Outage
 from toolkit.outbox import tables
-from toolkit.outbox.statements import to_sql, value
+from toolkit.outbox.statements import Statement, ddl_text
 from toolkit.outbox.tables import FORMAT, LANE_INDEX
 
-_READ_FORMAT = to_sql(select(tables.format_version.c.version))
-_RECORD_FORMAT = to_sql(
+_READ_FORMAT = Statement(select(tables.format_version.c.version))
+_RECORD_FORMAT = Statement(
     insert(tables.format_version)
     .values(id=1, version=FORMAT)
-    .on_duplicate_key_update(version=func.greatest(tables.format_version.c.version, value(FORMAT)))
+    .on_duplicate_key_update(version=func.greatest(tables.format_version.c.version, FORMAT))
 )
 
 
@@ -44,11 +44,15 @@ def table_names() -> list[str]:
 def stored_format(session: Session) -> int:
     """0 if the toolkit has never been set up here."""
     try:
-        return int(session.value(_READ_FORMAT) or 1)
+        return int(session.value(_READ_FORMAT()) or 1)
     except DatabaseOutage as outage:
         if outage.code != NO_SUCH_TABLE:
             raise
-    return 1 if tables.version.name in _present_tables(session) else 0
+    return 1 if tables.version.name in present_tables(session) else 0
+
+
+def is_current_format(session: Session) -> bool:
+    return stored_format(session) == FORMAT
 
 
 def refuse_newer_format(stored: int) -> None:
@@ -78,12 +82,14 @@ def has_lane_index(session: Session) -> bool:
 def pending_migrations(session: Session) -> list[Migration]:
     stored = stored_format(session)
     refuse_newer_format(stored)
-    present = _present_tables(session)
+    present = present_tables(session)
     migrations: list[Migration] = []
     for table in tables.metadata.tables.values():
         migrations += _additions(session, table) if table.name in present else [_creation(table)]
     if stored < FORMAT:
-        migrations.append(Migration(f"record of format {FORMAT}", tables.format_version.name, _RECORD_FORMAT))
+        migrations.append(
+            Migration(f"record of format {FORMAT}", tables.format_version.name, _RECORD_FORMAT())
+        )
     return migrations
 
 
@@ -91,12 +97,12 @@ def full_script(session: Session) -> list[str]:
     """For a database like this one, or an empty one. Only an added column or key cannot be run twice."""
     creations = [_creation(table).sql for table in tables.metadata.tables.values()]
     pending = [migration.sql for migration in pending_migrations(session)]
-    return list(dict.fromkeys([*creations, *pending, _RECORD_FORMAT]))
+    return list(dict.fromkeys([*creations, *pending, _RECORD_FORMAT()]))
 
 
 def _creation(table: Table) -> Migration:
     """The keys go inside the statement, where IF NOT EXISTS covers them too."""
-    columns, _, options = to_sql(CreateTable(table, if_not_exists=True)).rpartition("\n)")
+    columns, _, options = ddl_text(CreateTable(table, if_not_exists=True)).rpartition("\n)")
     keys = "".join(f", \n\t{_key(index)}" for index in _indexes(table))
     return Migration(f"table {table.name}", table.name, f"{columns}{keys}\n) {options}".replace(" \n", "\n"))
 
@@ -118,7 +124,7 @@ def _alteration(table: Table, subject: str, addition: str) -> Migration:
 
 
 def _column(column: Column[object]) -> str:
-    return f"COLUMN {to_sql(CreateColumn(column))}"
+    return f"COLUMN {ddl_text(CreateColumn(column))}"
 
 
 def _key(index: Index) -> str:
@@ -129,7 +135,7 @@ def _indexes(table: Table) -> list[Index]:
     return sorted(table.indexes, key=lambda index: str(index.name))
 
 
-def _present_tables(session: Session) -> set[str]:
+def present_tables(session: Session) -> set[str]:
     return {row[0] for row in session.rows("SHOW TABLES LIKE 'reindex\\_%'")}
 
 

@@ -3,9 +3,47 @@
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
+from sqlalchemy import column, delete, func, insert, select, text
+
 from toolkit.database.session import Session
-from toolkit.database.sql import literal, row_of
-from toolkit.outbox.rows import INSERT_INTO, OutboxRow
+from toolkit.database.sql import literal
+from toolkit.outbox import tables
+from toolkit.outbox.rows import OutboxRow
+from toolkit.outbox.signals import insert_encoded
+from toolkit.outbox.statements import Sql, Statement, given, is_among
+from toolkit.outbox.tables import replay
+
+_is_the_rebuild = tables.rebuild.c.entity_type == given("type")
+_is_for_the_rebuild = replay.c.entity_type == given("type")
+_signal_columns = [replay.c.entity_type, replay.c.event_type, replay.c.entity_ids, replay.c.metadata]
+_signals = (
+    text(":signals").columns(column("event_type"), column("ids"), column("metadata")).subquery("signals")
+)
+
+_FIND_REBUILD = Statement(select(tables.rebuild).where(_is_the_rebuild))
+_BEGIN_REBUILD = Statement(
+    insert(tables.rebuild).values(
+        entity_type=given("type"), index_name=given("index"), definition=given("hash")
+    )
+)
+_END_REBUILD = Statement(delete(tables.rebuild).where(_is_the_rebuild))
+# It is one statement, so that a paused writer cannot hold the lock that _END_REBUILD waits for.
+_LEAVE_IF_REBUILDING = Statement(
+    insert(replay).from_select(
+        _signal_columns,
+        select(tables.rebuild.c.entity_type, _signals)
+        .where(_is_the_rebuild, tables.rebuild.c.index_name == given("index"))
+        .with_for_update(read=True),
+    )
+)
+_NEWEST_SIGNAL = Statement(select(func.max(replay.c.id)).where(_is_for_the_rebuild))
+_OLDEST_SIGNALS = Statement(
+    select(replay.c.id, *_signal_columns)
+    .where(_is_for_the_rebuild, replay.c.id <= given("newest"))
+    .order_by(replay.c.id)
+    .limit(200)
+)
+_FORGET_SIGNALS = Statement(delete(replay).where(is_among(replay.c.id, given("ids"))))
 
 
 class Rebuild(NamedTuple):
@@ -15,16 +53,13 @@ class Rebuild(NamedTuple):
 
 
 def find_rebuild(session: Session, entity_type: str) -> Rebuild | None:
-    rows = session.rows(
-        "SELECT entity_type, index_name, definition FROM reindex_rebuild WHERE entity_type = %s",
-        (entity_type,),
-    )
+    rows = session.rows(_FIND_REBUILD(type=entity_type))
     return Rebuild(*rows[0]) if rows else None
 
 
 def begin_rebuild(session: Session, rebuild: Rebuild) -> None:
     session.execute(
-        "INSERT INTO reindex_rebuild (entity_type, index_name, definition) VALUES (%s, %s, %s)", rebuild
+        _BEGIN_REBUILD(type=rebuild.entity_type, index=rebuild.index_name, hash=rebuild.definition)
     )
 
 
@@ -36,34 +71,26 @@ def leave_for_replay(
         f"SELECT {literal(event_type)} AS event_type, {literal(ids)} AS ids, {literal(metadata)} AS metadata"
         for event_type, ids, metadata in signals
     )
-    # One statement, so that a paused writer cannot hold the lock that end_rebuild waits for.
-    return bool(
-        session.execute(
-            "INSERT INTO reindex_replay (entity_type, event_type, entity_ids, metadata) "
-            f"SELECT entity_type, event_type, ids, metadata FROM reindex_rebuild, ({listed}) AS signals "
-            f"WHERE entity_type = {literal(rebuild.entity_type)} "
-            f"AND index_name = {literal(rebuild.index_name)} LOCK IN SHARE MODE"
-        )
-    )
+    leaving = _LEAVE_IF_REBUILDING(type=rebuild.entity_type, index=rebuild.index_name, signals=Sql(listed))
+    return bool(session.execute(leaving))
 
 
 def replay_pages(session: Session, entity_type: str) -> Iterator[list[OutboxRow]]:
     """The signals left so far. Each page is forgotten when the next one is asked for."""
-    newest = session.value("SELECT MAX(id) FROM reindex_replay WHERE entity_type = %s", (entity_type,))
-    while rows := session.rows(
-        "SELECT id, entity_type, event_type, entity_ids, metadata, 0, NULL FROM reindex_replay "
-        "WHERE entity_type = %s AND id <= %s ORDER BY id LIMIT 200",
-        (entity_type, newest),
-    ):
-        yield list(map(OutboxRow._make, rows))
-        session.execute(f"DELETE FROM reindex_replay WHERE id IN {row_of(str(row[0]) for row in rows)}")
+    newest = session.value(_NEWEST_SIGNAL(type=entity_type))
+    while True:
+        rows = session.rows(_OLDEST_SIGNALS(type=entity_type, newest=newest))
+        if not rows:
+            return
+        page = [OutboxRow(*row) for row in rows]
+        yield page
+        session.execute(_FORGET_SIGNALS(ids=[row.id for row in page]))
 
 
 def end_rebuild(session: Session, entity_type: str, *, queue_leftovers: bool) -> None:
     """Signals left at the last moment become ordinary outbox rows, unless their index is being dropped."""
     with session.transaction():
-        session.execute("DELETE FROM reindex_rebuild WHERE entity_type = %s", (entity_type,))
+        session.execute(_END_REBUILD(type=entity_type))
         for page in replay_pages(session, entity_type):
             if queue_leftovers:
-                values = (row_of(map(literal, (entity_type, *row.signal))) for row in page)
-                session.execute(f"{INSERT_INTO} VALUES {', '.join(values)}")
+                insert_encoded(session, ((entity_type, *row.signal) for row in page))

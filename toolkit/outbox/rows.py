@@ -1,19 +1,26 @@
-"""What an outbox row means, and how one is written."""
+"""What an outbox row means."""
 
-import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 
-from toolkit.database.sql import Queryable, literal, row_of
-from toolkit.documents.ids import Id, chunked, parse_key
-from toolkit.documents.resolver import ChangedRow, changed_row
+from toolkit.database.failures import QueryError
+from toolkit.documents.model.ids import Id, parse_key
+from toolkit.documents.read.resolver import ChangedRow, changed_row
 from toolkit.errors import BadRow, UnreadTable
 
 if TYPE_CHECKING:
+    from toolkit.database.session import Session
     from toolkit.documents.entity import Entity
+
+PENDING = "pending"
+PROCESSING = "processing"
+DONE = "done"
+PARKED = "failed"
+"""The status of a dead letter."""
+WAITING = (PENDING, PROCESSING)
 
 DIRECT = "direct_change"
 CASCADE = "cascade_"
@@ -21,12 +28,10 @@ MISSED = "capture_missed"
 """A trigger could not signal a write."""
 IDS_PER_ROW = 500
 MAX_IDS_PER_ROW = 100_000
-INSERT_INTO = "INSERT INTO reindex_outbox (entity_type, event_type, entity_ids, metadata)"
 LINKS_CAPTURED = {"links": "captured"}
 """In a lazy row's metadata: its writer has also queued whatever the delete will unlink."""
 
 _EVENT_TYPE_LENGTH = 50
-_ROWS_PER_INSERT = 40
 
 
 class OutboxRow(NamedTuple):
@@ -35,8 +40,8 @@ class OutboxRow(NamedTuple):
     event_type: str
     entity_ids: str
     metadata: str | None
-    retry_count: int
-    error: str | None
+    retry_count: int = 0
+    error: str | None = None
 
     @property
     def signal(self) -> tuple[str, str, str | None]:
@@ -52,9 +57,6 @@ class OutboxRow(NamedTuple):
         return self.event_type.startswith(CASCADE) and not self.entity_ids.strip("[] \t\r\n")
 
 
-ROW_COLUMNS = ", ".join(OutboxRow._fields)
-
-
 class Cascade(NamedTuple):
     """A lazy row: the documents that hold `changed` are still to be found."""
 
@@ -64,11 +66,22 @@ class Cascade(NamedTuple):
     """A delete that does not claim to have captured its links."""
 
 
-class NewRow(NamedTuple):
-    entity_type: str
-    event_type: str
-    ids: list[Id]
-    metadata: Mapping[str, Any] | None = None
+class Named(NamedTuple):
+    """The documents that some rows name."""
+
+    listed: list[Id]
+    cascades: dict[str, set[ChangedRow]]
+    """By table."""
+
+    def ids(self, session: "Session", entity: "Entity", *, skip_unresolvable: bool = False) -> Iterator[Id]:
+        """What the poller would write for those rows. The session is busy until the last id is read."""
+        yield from self.listed
+        for table, changed in self.cascades.items():
+            try:
+                yield from entity.resolver.resolve(session, table, changed)
+            except QueryError:
+                if not skip_unresolvable:
+                    raise
 
 
 def interpret(row: OutboxRow, entity: "Entity") -> list[Id] | Cascade:
@@ -92,8 +105,8 @@ def interpret(row: OutboxRow, entity: "Entity") -> list[Id] | Cascade:
     return Cascade(table, changed, is_bare_delete)
 
 
-def interpret_all(rows: Iterable[OutboxRow], entity: "Entity") -> tuple[list[Id], dict[str, set[ChangedRow]]]:
-    """The distinct ids, and the cascades by table. A row that means nothing to this entity is passed over."""
+def interpret_all(rows: Iterable[OutboxRow], entity: "Entity") -> Named:
+    """A row that means nothing to this entity is passed over."""
     ids: dict[Id, None] = {}
     cascades: dict[str, set[ChangedRow]] = {}
     for row in rows:
@@ -103,34 +116,14 @@ def interpret_all(rows: Iterable[OutboxRow], entity: "Entity") -> tuple[list[Id]
                 cascades.setdefault(meaning.table, set()).update(meaning.changed)
             else:
                 ids |= dict.fromkeys(meaning)
-    return list(ids), cascades
+    return Named(list(ids), cascades)
 
 
 def cascade_event(table: str) -> tuple[str, dict[str, str]]:
     """The event type for a table, and the metadata that names the table where the column could not."""
     whole = CASCADE + table
-    fitted = whole.encode("ascii", "replace").decode()[:_EVENT_TYPE_LENGTH]
-    return fitted, {} if fitted == whole else {"table": table}
-
-
-def rows_for_ids(
-    entity_type: str, event_type: str, ids: Iterable[Id], metadata: Mapping[str, Any] | None = None
-) -> Iterator[NewRow]:
-    return (NewRow(entity_type, event_type, chunk, metadata) for chunk in chunked(ids, IDS_PER_ROW))
-
-
-def insert_rows(connection: Queryable, rows: Iterable[NewRow]) -> int:
-    inserted = 0
-    for chunk in chunked(rows, _ROWS_PER_INSERT):
-        connection.rows(f"{INSERT_INTO} VALUES {', '.join(map(_values, chunk))}")
-        inserted += len(chunk)
-    return inserted
-
-
-def _values(row: NewRow) -> str:
-    metadata = None if row.metadata is None else json.dumps(row.metadata, ensure_ascii=False)
-    ids = msgspec.json.encode(row.ids).decode()
-    return row_of(map(literal, (row.entity_type, row.event_type, ids, metadata)))
+    shortened = whole.encode("ascii", "replace").decode()[:_EVENT_TYPE_LENGTH]
+    return shortened, {} if shortened == whole else {"table": table}
 
 
 def _decode(text: str, column: str) -> Any:
@@ -150,7 +143,8 @@ def _ids(row: OutboxRow, entity: "Entity") -> list[Id]:
         raise BadRow(f"entity_ids is not a list of ids: {row.entity_ids:.100}")
     ids = []
     for given in listed:
-        if (parsed := parse_key(entity.key, given)) is None:
+        parsed = parse_key(entity.key, given)
+        if parsed is None:
             raise BadRow(f"entity_ids is not a list of {entity.name} ids: it holds {given!r:.100}")
         ids.append(parsed)
     return ids

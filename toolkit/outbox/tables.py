@@ -5,9 +5,13 @@ from typing import Any
 from sqlalchemy import JSON, Boolean, Column, DateTime, Enum, Index, MetaData, String, Table, Text, text
 from sqlalchemy.dialects.mysql import BIGINT, DATETIME, INTEGER, TINYINT
 
+from toolkit.outbox.rows import OutboxRow
+from toolkit.outbox.signals import OUTBOX_TABLE
+
 FORMAT = 2
 """Raise it with any change to these tables that an earlier release must not work beside."""
 LANE_INDEX = "idx_lane"
+BY_PRIMARY_KEY = "FORCE INDEX (PRIMARY)"
 
 metadata = MetaData()
 
@@ -22,7 +26,7 @@ def _only_row() -> Column[int]:
 
 # The queue. An application adds a row in the same transaction as the change that it signals.
 outbox = _table(
-    "reindex_outbox",
+    OUTBOX_TABLE,
     Column("id", BIGINT(unsigned=True), primary_key=True),
     Column("entity_type", String(50), nullable=False),
     Column("entity_ids", JSON, nullable=False),
@@ -40,6 +44,7 @@ outbox = _table(
     Index("idx_claim", "status", "retry_after", "created_at"),
     Index(LANE_INDEX, "status", "entity_type", "event_type", "retry_after", "id"),
 )
+ROW_COLUMNS = [outbox.c[name] for name in OutboxRow._fields]
 
 # The counter behind every document's external version.
 version = _table("reindex_version", _only_row(), Column("counter", BIGINT(unsigned=True), nullable=False))

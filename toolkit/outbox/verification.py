@@ -4,18 +4,44 @@ from collections.abc import Sequence
 from typing import Any
 
 import msgspec
-from sqlalchemy import ColumnElement, select, update
+from sqlalchemy import null, select, update
 from sqlalchemy.dialects.mysql import insert
 
 from toolkit.database.session import Session
-from toolkit.database.sql import literal
-from toolkit.documents.ids import Id
-from toolkit.outbox.statements import to_sql, value
+from toolkit.documents.model.ids import Id
+from toolkit.outbox.statements import Statement, given
 from toolkit.outbox.tables import verification
 
 _EXAMPLES_KEPT = 10
 _LONGEST_DOUBT = 2000
-_READ_ALL = to_sql(select(verification))
+
+
+def _upsert(**changes: Any) -> Statement:
+    return Statement(
+        insert(verification).values(entity_type=given("type"), **changes).on_duplicate_key_update(changes)
+    )
+
+
+_is_the_entity = verification.c.entity_type == given("type")
+_change = update(verification).where(_is_the_entity)
+_first_doubt = insert(verification).values(entity_type=given("type"), doubt=given("reason"), doubts_raised=1)
+_further_doubt = {"doubt": given("reason"), "doubts_raised": verification.c.doubts_raised + 1}
+
+_READ_RECORD = Statement(select(verification).where(_is_the_entity))
+_RAISE_DOUBT = Statement(_first_doubt.on_duplicate_key_update(_further_doubt))
+_RAISE_DOUBT_AND_END_PASS = Statement(_first_doubt.on_duplicate_key_update(**_further_doubt, progress=null()))
+_SETTLE_DOUBT_IF_LATEST = Statement(
+    _change.where(verification.c.doubts_raised == given("raised")).values(doubt=null())
+)
+_SET_NEEDS_FILL = _upsert(needs_fill=given("is_needed"))
+_SET_EVIDENCE = _upsert(evidence=given("encoded"))
+_BEGIN_PASS = _upsert(progress=given("encoded"))
+_SAVE_IF_IN_PASS = Statement(
+    _change.where(verification.c.progress.is_not(None)).values(progress=given("encoded"))
+)
+_COUNT_REPAIRS = Statement(
+    _change.values(repaired=verification.c.repaired + given("count"), repaired_ids=given("encoded"))
+)
 
 
 class Evidence(msgspec.Struct, frozen=True):
@@ -62,7 +88,7 @@ class Record(msgspec.Struct, frozen=True):
 
 
 def read_record(session: Session, entity_type: str) -> Record:
-    rows = session.rows(f"{_READ_ALL} WHERE entity_type = %s", (entity_type,))
+    rows = session.rows(_READ_RECORD(type=entity_type))
     if not rows:
         return Record()
     stored = dict(zip((str(column.name) for column in verification.columns), rows[0], strict=True))
@@ -73,20 +99,9 @@ def read_record(session: Session, entity_type: str) -> Record:
 
 def doubt_sql(entity_type: str, reason: str, *, is_urgent: bool = False) -> str:
     """An urgent doubt has the audit start again at its full pace, however often it has had to of late."""
-    printable = value(reason[:_LONGEST_DOUBT].encode(errors="backslashreplace").decode())
-    changes: dict[str, Any] = {"doubt": printable, "doubts_raised": verification.c.doubts_raised + value(1)}
-    if is_urgent:
-        changes["progress"] = value(None)
-    statement = insert(verification).values(entity_type=value(entity_type), doubt=printable, doubts_raised=1)
-    return to_sql(statement.on_duplicate_key_update(changes))
-
-
-def doubt_in_place_sql(entity_type: str, reason: str) -> str:
-    """For a trigger. Its name is a hash of its text, which must not depend on SQLAlchemy's version."""
-    return (
-        f"UPDATE reindex_verification SET doubt = {literal(reason)}, doubts_raised = doubts_raised + 1 "
-        f"WHERE entity_type = {literal(entity_type)}"
-    )
+    printable = reason[:_LONGEST_DOUBT].encode(errors="backslashreplace").decode()
+    statement = _RAISE_DOUBT_AND_END_PASS if is_urgent else _RAISE_DOUBT
+    return statement(type=entity_type, reason=printable)
 
 
 def raise_doubt(session: Session, entity_type: str, reason: str, *, is_urgent: bool = False) -> None:
@@ -95,45 +110,34 @@ def raise_doubt(session: Session, entity_type: str, reason: str, *, is_urgent: b
 
 
 def await_fill(session: Session, entity_type: str) -> None:
-    _upsert(session, entity_type, needs_fill=value(1))
+    session.execute(_SET_NEEDS_FILL(type=entity_type, is_needed=True))
     raise_doubt(session, entity_type, "Its last fill left it unverified.", is_urgent=True)
 
 
 def mark_filled(session: Session, entity_type: str) -> None:
-    _upsert(session, entity_type, needs_fill=value(0))
+    session.execute(_SET_NEEDS_FILL(type=entity_type, is_needed=False))
 
 
 def mark_verified(session: Session, entity_type: str, doubts_raised: int, evidence: Evidence) -> bool:
     """False if a doubt has been raised since the verification began, which it therefore does not settle."""
-    _upsert(session, entity_type, evidence=_json(evidence))
-    is_latest = verification.c.doubts_raised == doubts_raised
-    return _update(session, entity_type, is_latest, doubt=value(None))
+    session.execute(_SET_EVIDENCE(type=entity_type, encoded=_json(evidence)))
+    return bool(session.execute(_SETTLE_DOUBT_IF_LATEST(type=entity_type, raised=doubts_raised)))
 
 
 def begin_pass(session: Session, entity_type: str, progress: Progress) -> None:
-    _upsert(session, entity_type, progress=_json(progress))
+    session.execute(_BEGIN_PASS(type=entity_type, encoded=_json(progress)))
 
 
 def save_progress(session: Session, entity_type: str, progress: Progress) -> None:
     """This does nothing if an urgent doubt has called the pass off."""
-    _update(session, entity_type, verification.c.progress.is_not(None), progress=_json(progress))
+    session.execute(_SAVE_IF_IN_PASS(type=entity_type, encoded=_json(progress)))
 
 
 def count_repairs(session: Session, entity_type: str, count: int, examples: Sequence[Id]) -> None:
     earlier = read_record(session, entity_type).repaired_ids or []
     latest = list(dict.fromkeys([*examples, *earlier]))[:_EXAMPLES_KEPT]
-    _update(session, entity_type, repaired=verification.c.repaired + count, repaired_ids=_json(latest))
+    session.execute(_COUNT_REPAIRS(type=entity_type, count=count, encoded=_json(latest)))
 
 
-def _json(content: object) -> ColumnElement[Any]:
-    return value(msgspec.json.encode(content).decode())
-
-
-def _upsert(session: Session, entity_type: str, **changes: Any) -> None:
-    statement = insert(verification).values(entity_type=value(entity_type), **changes)
-    session.execute(to_sql(statement.on_duplicate_key_update(changes)))
-
-
-def _update(session: Session, entity_type: str, *conditions: ColumnElement[bool], **changes: Any) -> bool:
-    statement = update(verification).where(verification.c.entity_type == value(entity_type), *conditions)
-    return bool(session.execute(to_sql(statement.values(changes))))
+def _json(content: object) -> str:
+    return msgspec.json.encode(content).decode()

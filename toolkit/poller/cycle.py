@@ -4,7 +4,7 @@ import logging
 import math
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import chain
@@ -15,16 +15,17 @@ from toolkit.database.server import blocked_table
 from toolkit.database.session import Session
 from toolkit.deployment import Deployment
 from toolkit.documents.entity import Entity
-from toolkit.documents.ids import Id, chunked
+from toolkit.documents.model.ids import Id, chunked
 from toolkit.errors import BadRow, BrokenEntity, ConfigError, Outage, UnreadTable
 from toolkit.outbox.notes import crash_note, crashes_noted, failure_note
+from toolkit.outbox.queue.settle import Settler
 from toolkit.outbox.rows import MISSED, Cascade, OutboxRow, interpret
-from toolkit.outbox.settle import Settler
 from toolkit.outbox.verification import raise_doubt
 from toolkit.poller.crew import Reader
 from toolkit.poller.expansion import Merged, expand, merge_waiting
 from toolkit.poller.rehearsal import kills_its_process
-from toolkit.sync import Syncer
+from toolkit.sync.mirror import OtherDefinitions, share_cascades
+from toolkit.sync.pipeline import Syncer
 
 log = logging.getLogger(__name__)
 
@@ -90,14 +91,14 @@ class Group:
         rows = [row for row in self.rows if row.id in self._unsettled]
         lazy_rows = [row for row in rows if row.is_lazy]
         with naming_blocked_table(session, entity):
-            is_anothers = syncer.share_cascades(lazy_rows) if lazy_rows else lambda table: False
-            with_ids, cascades = self._interpret(rows, entity, is_anothers)
+            others = share_cascades(self.deployment, session, entity, lazy_rows)
+            with_ids, cascades = self._interpret(rows, entity, others)
             # Documents before cascades, so that an edit does not wait for a wide one to be resolved.
             self._sync(syncer, with_ids)
             for table, claimed in cascades.items():
                 merged = merge_waiting(session, entity, next(iter(claimed)), table)
                 for some in chunked(merged.cascades, _SIGNALS_SHARED_AT_ONCE):
-                    syncer.share_cascades(some)
+                    share_cascades(self.deployment, session, entity, some)
                 self._doubt_bare_deletes(session, entity, (claimed | merged.cascades).values())
                 self._expand(session, entity, claimed, merged)
 
@@ -109,7 +110,7 @@ class Group:
             self._complete(missed)
 
     def _interpret(
-        self, rows: Sequence[OutboxRow], entity: Entity, is_anothers: Callable[[str], bool]
+        self, rows: Sequence[OutboxRow], entity: Entity, others: OtherDefinitions
     ) -> tuple[dict[OutboxRow, list[Id]], dict[str, dict[OutboxRow, Cascade]]]:
         with_ids: dict[OutboxRow, list[Id]] = {}
         cascades: dict[str, dict[OutboxRow, Cascade]] = defaultdict(dict)
@@ -117,7 +118,7 @@ class Group:
             try:
                 meaning = interpret(row, entity)
             except BadRow as error:
-                if isinstance(error, UnreadTable) and is_anothers(error.table):
+                if isinstance(error, UnreadTable) and others.may_read(error.table):
                     with_ids[row] = []
                 else:
                     self._park(row, str(error), spend_attempt=False)
@@ -221,7 +222,8 @@ def naming_blocked_table(session: Session, entity: Entity) -> Iterator[None]:
     try:
         yield
     except DatabaseOutage as outage:
-        if outage.code == LOCK_WAIT_TIMEOUT and (table := blocked_table(session, entity.tables)):
+        table = blocked_table(session, entity.tables) if outage.code == LOCK_WAIT_TIMEOUT else None
+        if table:
             raise Outage(
                 f"The table {table} is locked, or an ALTER on it is waiting for a long transaction. "
                 "See SHOW PROCESSLIST."

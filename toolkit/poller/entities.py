@@ -13,7 +13,7 @@ from toolkit.poller.cycle import naming_blocked_table
 from toolkit.poller.health import Health
 from toolkit.poller.leadership import Leadership
 from toolkit.poller.reloading import ConfigWatch, RestartNeeded
-from toolkit.sync import Syncer
+from toolkit.sync.fencing import writable_index
 
 
 class EntityWatch:
@@ -43,11 +43,10 @@ class EntityWatch:
                 errors[name] = error
         if at_start_up:
             nothing_fits = all(isinstance(errors.get(name), BrokenEntity) for name in self.names)
-            for failure in errors.values():
-                if isinstance(failure, ConfigError) and (
-                    nothing_fits or not isinstance(failure, BrokenEntity)
-                ):
-                    raise failure
+            mistakes = [error for error in errors.values() if isinstance(error, ConfigError)]
+            fatal = [error for error in mistakes if nothing_fits or not isinstance(error, BrokenEntity)]
+            if fatal:
+                raise fatal[0]
         for name, failure in errors.items():
             self.note_failure(leadership, name, failure)
 
@@ -96,7 +95,7 @@ class EntityWatch:
         entity = self._registry.entity(name, session)
         self.definitions[name] = entity.definition.hash
         entity.new_builder()
-        Syncer(self._deployment, session, entity).live_index()
+        writable_index(self._deployment, session, entity)
         return entity
 
     def _probe(self, name: str, reader: Reader) -> None:

@@ -16,11 +16,12 @@ from typing import IO
 
 from toolkit.database.session import Session
 from toolkit.documents.entity import Entity
-from toolkit.documents.resolver import ChangedRow
+from toolkit.documents.read.resolver import ChangedRow
 from toolkit.errors import BadRow
-from toolkit.outbox.claim import waiting_lazy_rows
-from toolkit.outbox.rows import Cascade, NewRow, OutboxRow, interpret, rows_for_ids
-from toolkit.outbox.settle import Settler
+from toolkit.outbox.queue.lanes import Lane, Lanes
+from toolkit.outbox.queue.settle import Settler
+from toolkit.outbox.rows import Cascade, OutboxRow, interpret
+from toolkit.outbox.signals import NewRow, rows_for_ids
 from toolkit.outbox.versions import versioned_snapshot
 
 _MOST_CHANGED_ROWS = 20_000
@@ -40,7 +41,8 @@ def merge_waiting(session: Session, entity: Entity, claimed: OutboxRow, table: s
     cascades: dict[OutboxRow, Cascade] = {}
     is_covered: dict[str | None, bool] = {}
     row_ids, room = array("Q"), _MOST_CHANGED_ROWS
-    for row_id, metadata in waiting_lazy_rows(session, claimed.entity_type, claimed.event_type):
+    lane = Lane(claimed.entity_type, claimed.event_type)
+    for row_id, metadata in Lanes(session).untried_lazy_rows(lane):
         if metadata not in is_covered and room > 0:
             row = claimed._replace(id=row_id, entity_ids="[]", metadata=metadata)
             room -= row.weight

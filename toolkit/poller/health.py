@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from toolkit.backoff import backoff_seconds
 from toolkit.errors import Outage, ToolkitError
+from toolkit.events import announce
 from toolkit.outbox.heartbeat import Problem
 
 log = logging.getLogger(__name__)
@@ -66,14 +67,17 @@ class Health:
             trouble.logged_at = now
             level = logging.WARNING if isinstance(error, Outage) else logging.ERROR
             log.log(level, "Waiting for %s: %s", name, error)
+            announce("poller.waiting", name)
         trouble.error = error
         trouble.failures = 1 if made_headway else trouble.failures + 1
         wait = 0 if is_new else backoff_seconds(trouble.failures, self._max_backoff)
         trouble.retry_at = math.inf if is_final else now + wait
 
     def recovered(self, name: str) -> None:
-        if trouble := self._troubles.pop(name, None):
+        trouble = self._troubles.pop(name, None)
+        if trouble:
             log.info("Resumed %s after %.1fs.", name, time.monotonic() - trouble.since)
+            announce("poller.resumed", name)
 
     def forget(self, name: str) -> None:
         self._troubles.pop(name, None)

@@ -7,8 +7,9 @@ from contextlib import contextmanager
 
 from toolkit.database.session import Database
 from toolkit.errors import Outage, ToolkitError
-from toolkit.outbox.ages import MARK_SECONDS, leave_mark
-from toolkit.outbox.prune import prune
+from toolkit.events import announce
+from toolkit.outbox.marks import MARK_SECONDS, leave_mark
+from toolkit.outbox.queue.prune import prune
 
 log = logging.getLogger(__name__)
 
@@ -37,8 +38,10 @@ def _keep_house(database: Database, retention: float, ended: threading.Event) ->
             # The poller meets the same outage, and reports it.
             pass
         except ToolkitError as error:
-            if complaint != (complaint := str(error)):
+            if str(error) != complaint:
+                complaint = str(error)
                 log.warning("Cannot prune the outbox: %s See `toolkit doctor`.", complaint)
+                announce("poller.prune-refused")
         ended.wait(interval)
 
 

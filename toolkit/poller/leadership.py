@@ -8,9 +8,9 @@ from typing import Self
 from toolkit.database.session import Session
 from toolkit.deployment import Deployment
 from toolkit.errors import LockHeld
-from toolkit.outbox.claim import Claimer
 from toolkit.outbox.lock import NamedLock, poller_lock_name
-from toolkit.outbox.settle import Settler
+from toolkit.outbox.queue.settle import Settler
+from toolkit.poller.claiming import Claimer
 from toolkit.poller.crew import Crew
 
 log = logging.getLogger(__name__)
@@ -48,12 +48,13 @@ class Leadership:
                     )
             self.claimer = Claimer(self.lock.session, batch, config.cascade_ids)
             self.settler = Settler(self.lock.session)
-            if recovered := self.settler.recover_stuck(None, after_crash=after_crash):
+            recovered = self.settler.recover_stuck(None, after_crash=after_crash)
+            if recovered:
                 log.warning("Took back %d rows that were left in `processing`.", recovered)
         except BaseException:
             self.close()
             raise
-        if not self.claimer.is_indexed:
+        if not self.claimer.lanes.is_indexed:
             log.warning("The outbox lacks the index that keeps claims fast. Run `toolkit init`.")
 
     def reader(self) -> Session:

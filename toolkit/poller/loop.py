@@ -10,7 +10,9 @@ from dataclasses import dataclass
 
 from toolkit.deployment import Deployment
 from toolkit.errors import ConfigError, LockHeld, Outage, ToolkitError
+from toolkit.events import announce
 from toolkit.outbox.heartbeat import PollerReport, write_heartbeat
+from toolkit.outbox.marks import leave_mark
 from toolkit.outbox.migrations import require_format
 from toolkit.outbox.rows import DIRECT, OutboxRow
 from toolkit.poller.audit import AuditProcess
@@ -53,9 +55,11 @@ class _Every:
         self._last = time.monotonic()
 
     def is_due(self) -> bool:
-        if due := time.monotonic() - self._last >= self._seconds:
-            self._last = time.monotonic()
-        return due
+        now = time.monotonic()
+        if now - self._last < self._seconds:
+            return False
+        self._last = now
+        return True
 
 
 class Poller:
@@ -107,6 +111,8 @@ class Poller:
                 if not self._options.is_bounded:
                     chores.enter_context(housekeeping(self._deployment.database, self._config.retention))
                     chores.enter_context(closing(self._audit))
+                else:
+                    self._leave_mark(leadership)
                 try:
                     self._run_cycles(leadership)
                 except RestartNeeded:
@@ -119,6 +125,7 @@ class Poller:
                 raise
             if not self._was_displaced:
                 log.info("Another poller holds the lock. Standing by.")
+                announce("poller.standing-by")
             self._was_displaced = True
         except ToolkitError as error:
             if self._options.is_bounded or isinstance(error, ConfigError):
@@ -126,6 +133,11 @@ class Poller:
             self.health.failed(DATABASE, error)
         self.is_leader, self.active_at = False, time.monotonic()
         return False
+
+    def _leave_mark(self, leadership: Leadership) -> None:
+        """A bounded run keeps no house, but `status` still needs marks to date rows by."""
+        with suppress(ToolkitError):
+            leave_mark(leadership.lock.session)
 
     def _take_lock(self) -> Leadership:
         # Rows that this very process had to leave behind when its connection broke say nothing of a crash.
@@ -137,6 +149,7 @@ class Poller:
         if (after_crash or not self._has_announced) and not self._options.is_bounded:
             self._has_announced = True
             log.info("Polling %s for %s.", self._deployment.database.name, ", ".join(self._entities.names))
+            announce("poller.started")
         self._was_displaced = False
         return leadership
 
@@ -208,7 +221,8 @@ class Poller:
             require_format(leadership.lock.session)
             # Any outage of the second connection shows on the next row.
             with suppress(Outage):
-                if edited := self._entities.take_up_edits(leadership.reader()):
+                edited = self._entities.take_up_edits(leadership.reader())
+                if edited:
                     leadership.recover_stuck(None)
                     due = [*due, *edited]
             self._audit.keep_running(self._deployment.config)

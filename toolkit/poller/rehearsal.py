@@ -25,9 +25,8 @@ def _rehearse(config: Config, entity_type: str, row: OutboxRow) -> None:
     deployment = Deployment(config)
     with deployment.database.connect() as session, session.snapshot():
         entity = deployment.registry.entity(entity_type, session)
-        ids, cascades = interpret_all([row], entity)
-        resolving = (entity.resolver.resolve(session, table, changed) for table, changed in cascades.items())
-        for _ in chain(entity.build_all(session, [ids]), *resolving):
+        named = interpret_all([row], entity)
+        for _ in chain(entity.build_all(session, [named.listed]), named.ids(session, entity)):
             pass
 
 

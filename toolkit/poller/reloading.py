@@ -14,6 +14,7 @@ from toolkit.database.session import Session
 from toolkit.deployment import Deployment
 from toolkit.documents.registry import Registry
 from toolkit.errors import ConfigError, ToolkitError
+from toolkit.events import announce
 from toolkit.outbox.verification import raise_doubt
 
 log = logging.getLogger(__name__)
@@ -43,6 +44,7 @@ class ConfigWatch:
         except (ToolkitError, OSError) as error:
             if str(error) != self._complaint:
                 log.warning("Carrying on with the config as it was: %s", error)
+                announce("poller.config-refused")
             self._complaint = str(error)
             return []
 
@@ -76,6 +78,7 @@ class ConfigWatch:
         for name in due:
             held.redeclare(name, newer.config.entity.get(name))
             log.info("Reloaded %s from %s.", name, newer.config.path)
+            announce("poller.reloaded", name)
         return due
 
     def _differs(self, name: str, newer: Registry) -> bool:

@@ -3,75 +3,26 @@
 import re
 import time
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
-from enum import Enum, auto
 from http import HTTPStatus
 from typing import Any
 
 from toolkit.backoff import backoff_seconds
-from toolkit.documents.ids import Id
-from toolkit.documents.values import encode_json
+from toolkit.documents.model.ids import Id
+from toolkit.documents.model.values import encode_json
 from toolkit.errors import Outage, ToolkitError
 from toolkit.search.client import SearchClient, SearchOutage, SearchRefusal, error_reason
 from toolkit.search.indexes import write_alias
 from toolkit.search.sifting import sift
+from toolkit.search.verdicts import Pushed, Verdict, judge
 
 MAX_ID_BYTES = 512
 
 _LARGEST_STAND_IN = 2**16
 _LONGEST_SHARD_WAIT = 10
-_OUTAGE_TYPES = {
-    "cluster_block_exception",
-    "index_closed_exception",
-    "index_not_found_exception",
-    "routing_missing_exception",
-    "shard_not_found_exception",
-}
-# These come as illegal_argument_exception. They are matched from the start, as a reason may quote a stored value.
-_OUTAGE_REASON = re.compile(r"no write index is defined|pipeline with id \[.*\] does not exist")
 _BAD_ITEM_IN_REQUEST = {"action_request_validation_exception", "illegal_argument_exception"}
 # The engine ignores require_alias when a request holds only versioned deletes, and creates the missing
 # index. This no-op makes it apply the flag.
 _ALIAS_GUARD = b'{"update":{"_id":"toolkit-alias-guard"}}\n{"doc":{}}\n'
-
-
-class Verdict(Enum):
-    ACCEPTED = auto()
-    CONFLICT = auto()
-    BUSY = auto()
-    OUTAGE = auto()
-    REJECTED = auto()
-
-
-def judge(item: Mapping[str, Any]) -> Verdict:
-    """By the error's type more than by status: an absent document's delete is 404, a closed index is 400."""
-    if not (error := item.get("error")):
-        return Verdict.ACCEPTED
-    detail, status = error if isinstance(error, dict) else {}, item["status"]
-    if (error_type := detail.get("type")) == "version_conflict_engine_exception":
-        return Verdict.CONFLICT
-    if error_type in _OUTAGE_TYPES or _OUTAGE_REASON.match(detail.get("reason") or ""):
-        return Verdict.OUTAGE
-    if error_type == "fail_processor_exception":
-        # An ingest pipeline's way to refuse one document, though its status is 500.
-        return Verdict.REJECTED
-    if status == 429:
-        return Verdict.BUSY
-    return Verdict.OUTAGE if status in (401, 403, 408) or status >= 500 else Verdict.REJECTED
-
-
-@dataclass
-class Pushed:
-    """Every id that is named in none of these was accepted."""
-
-    rejected: dict[Id, str] = field(default_factory=dict)
-    conflicts: dict[Id, int] = field(default_factory=dict)
-    """With the version that the index holds."""
-    unsent: set[Id] = field(default_factory=set)
-    outage: Outage | None = None
-    """The reason that some documents were not sent."""
-    created: list[Id] = field(default_factory=list)
-    """Accepted documents that the index did not have, or had forgotten."""
 
 
 class Push:
@@ -169,21 +120,23 @@ class Push:
         yield ids[start:]
 
     def _body(self, ids: list[Id]) -> bytes:
-        lines = [
-            b'{"delete":{"_id":%b%b' % (encode_json(str(document_id)), self._versioning)
-            if (source := self._sources[document_id]) is None
-            else b'{"index":{"_id":%b%b%b\n' % (encode_json(str(document_id)), self._versioning, source)
-            for document_id in ids
-        ]
+        lines = []
+        for document_id in ids:
+            source, encoded_id = self._sources[document_id], encode_json(str(document_id))
+            if source is None:
+                lines.append(b'{"delete":{"_id":%b%b' % (encoded_id, self._versioning))
+            else:
+                lines.append(b'{"index":{"_id":%b%b%b\n' % (encoded_id, self._versioning, source))
         only_deletes = all(self._sources[document_id] is None for document_id in ids)
         return b"".join([*lines, _ALIAS_GUARD] if only_deletes else lines)
 
     def _post(self, body: bytes) -> list[dict[str, Any]]:
-        reply = self._client.request(
-            "POST",
-            f"/{write_alias(self._index_name)}/_bulk",
-            body,
-            require_alias="true",
+        """The body is made here, because the client's bulk helper would encode each document a second time."""
+        reply = self._client.call(
+            self._client.api.bulk,
+            index=write_alias(self._index_name),
+            body=body,
+            require_alias=True,
             # How long to wait for a shard with no primary, or for a new field to be mapped. It must end
             # before the client gives up, or nothing is learned of the documents that did pass.
             timeout=f"{min(self._client.config.timeout / 3, _LONGEST_SHARD_WAIT) * 1000:.0f}ms",

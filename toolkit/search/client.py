@@ -1,10 +1,10 @@
-"""One HTTP request to the engine, with every way that it can fail sorted into outage or refusal."""
+"""Calls to the engine, with every way that it can fail sorted into outage or refusal."""
 
 import base64
 import json
 import logging
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable
 from typing import Any
 
 from toolkit.config import SearchConfig
@@ -47,18 +47,20 @@ def error_reason(error: Any) -> str:
 
 
 class _Unparsed:
-    """Leaves bodies alone: the client's own JSON handling turns exact numbers into floats."""
+    """Leaves replies and ready-made bodies alone: the client's own JSON handling turns exact numbers into floats."""
 
     mimetype = "application/json"
 
     def loads(self, body: str) -> str:
         return body
 
-    def dumps(self, body: bytes) -> bytes:
-        return body
+    def dumps(self, body: Any) -> bytes:
+        return body if isinstance(body, bytes) else json.dumps(body).encode()
 
 
 class SearchClient:
+    """`api` is opensearch-py's client. Run its methods through `call`, as in `call(api.indices.get, index=name)`."""
+
     def __init__(self, config: SearchConfig) -> None:
         # Imported here because it is slow, and several commands never reach the engine.
         import opensearchpy
@@ -72,7 +74,7 @@ class SearchClient:
         self._exceptions = opensearchpy.exceptions
         serializer: Any = _Unparsed()
         # A failed request moves on to each other host once. Any further retry is the caller's decision.
-        self._transport = opensearchpy.Transport(
+        self.api = opensearchpy.OpenSearch(
             hosts,
             serializer=serializer,
             max_retries=len(hosts) - 1,
@@ -85,28 +87,20 @@ class SearchClient:
         # It repeats the engine's deprecation log as warnings about lines of Python.
         warnings.simplefilter("ignore", opensearchpy.exceptions.OpenSearchWarning)
 
-    def request(
-        self, method: str, path: str, body: Any = None, *, wait: float | None = None, **params: str | int
-    ) -> Any:
+    def call(self, method: Callable[..., Any], **arguments: Any) -> Any:
         """The parsed reply. The standard library parses it because it accepts lone surrogates."""
-        encoded = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
+        reply = self.call_for_text(method, **arguments)
         try:
-            return json.loads(self.request_text(method, path, encoded, params, wait))
+            return json.loads(reply)
         except ValueError:
             raise self._not_opensearch() from None
 
-    def request_text(
-        self,
-        method: str,
-        path: str,
-        body: bytes | None,
-        params: Mapping[str, str | int],
-        wait: float | None = None,
+    def call_for_text(
+        self, method: Callable[..., Any], *, wait: float | None = None, **arguments: Any
     ) -> str:
         """The reply as it was sent. `wait` replaces the configured timeout."""
-        options = {**params, "request_timeout": wait or self.config.timeout}
         try:
-            return str(self._transport.perform_request(method, path, params=options, body=body))
+            return str(method(**arguments, request_timeout=wait or self.config.timeout))
         except (self._exceptions.SerializationError, AttributeError):
             # The second comes from an error reply that is JSON, but not an object.
             raise self._not_opensearch() from None
@@ -114,7 +108,7 @@ class SearchClient:
             raise self._translate(error) from None
 
     def close(self) -> None:
-        self._transport.close()
+        self.api.close()
 
     def _not_opensearch(self) -> SearchOutage:
         return SearchOutage(
@@ -145,7 +139,8 @@ class SearchClient:
 
 
 def _host(text: str, config: SearchConfig) -> dict[str, Any]:
-    if not (url := parse_url(text, ("http", "https"))) or not url.host:
+    url = parse_url(text, ("http", "https"))
+    if not url or not url.host:
         raise malformed_url("search.url", _URL_FORM)
     secure = url.scheme == "https"
     host: dict[str, Any] = {

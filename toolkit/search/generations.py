@@ -10,6 +10,7 @@ from typing import Any
 
 from toolkit.backoff import backoff_seconds
 from toolkit.errors import ConfigError, Outage, ToolkitError
+from toolkit.events import announce
 from toolkit.search.client import SearchClient, SearchRefusal, error_reason
 from toolkit.search.indexes import Indexes, IndexState, page_size, write_alias
 
@@ -73,7 +74,7 @@ class Generations:
         self._indexes.change_settings(new.name, new.serving_settings)
         # Asked again and again, because a load balancer would end one request that waited for them.
         for looks in count(1):
-            health = self._client.request("GET", f"/_cluster/health/{new.name}")
+            health = self._client.call(self._client.api.cluster.health, index=new.name)
             # A new replica counts as unassigned while the cluster is still asking its nodes about it.
             if not (health["initializing_shards"] or health["number_of_in_flight_fetch"]):
                 break
@@ -98,8 +99,8 @@ class Generations:
             "dest": {"index": write_alias(name), "version_type": "external", "pipeline": "_none"},
             "conflicts": "proceed",
         }
-        reply = self._client.request(
-            "POST", "/_reindex", copying, wait=_LONGEST_WAIT, refresh="true", require_alias="true"
+        reply = self._client.call(
+            self._client.api.reindex, body=copying, wait=_LONGEST_WAIT, refresh=True, require_alias=True
         )
         if reply["failures"] or reply["timed_out"]:
             reasons = (
@@ -126,6 +127,7 @@ class Generations:
             if not self._comes_to_name(read_name, target):
                 raise
             log.warning("The swap was made, though its reply was lost.")
+            announce("rebuild.swap-reply-lost", read_name)
 
     def _comes_to_name(self, read_name: str, target: str) -> bool:
         for failures in range(1, _SWAP_CHECKS + 1):

@@ -74,11 +74,13 @@ class IndexState:
 class Indexes:
     def __init__(self, client: SearchClient) -> None:
         self._client = client
+        self._call = client.call
+        self._api = client.api
 
     def find(self, name: str) -> IndexState | None:
         """The index with this name, or behind it."""
         try:
-            reply = self._client.request("GET", f"/{name}", filter_path=_STATE_FILTER)
+            reply = self._call(self._api.indices.get, index=name, filter_path=_STATE_FILTER)
         except SearchRefusal as refusal:
             if refusal.error_type == "index_not_found_exception":
                 return None
@@ -93,7 +95,8 @@ class Indexes:
         return next((_state(index_name, body) for index_name, body in reply.items()), None)
 
     def require(self, name: str) -> IndexState:
-        if (state := self.find(name)) is None:
+        state = self.find(name)
+        if state is None:
             raise Outage(f"OpenSearch has no index {name}. Run `toolkit init`, then `toolkit backfill`.")
         return state
 
@@ -118,7 +121,7 @@ class Indexes:
 
     def starting_with(self, prefix: str) -> dict[str, Any]:
         """Each such index, with its aliases."""
-        return dict(self._client.request("GET", f"/{prefix}*/_alias", expand_wildcards="all"))
+        return dict(self._call(self._api.indices.get_alias, index=f"{prefix}*", expand_wildcards="all"))
 
     def next_generation(self, read_name: str) -> str:
         found = self.starting_with(f"{read_name}_v")
@@ -132,7 +135,9 @@ class Indexes:
         mappings = mappings | {"_meta": mappings.get("_meta", {}) | {"toolkit": record}}
         aliases = body.get("aliases", {}) | {write_alias(name): {}}
         try:
-            self._client.request("PUT", f"/{name}", body | {"mappings": mappings, "aliases": aliases})
+            self._call(
+                self._api.indices.create, index=name, body=body | {"mappings": mappings, "aliases": aliases}
+            )
         except SearchRefusal as refusal:
             raise ConfigError(f"Cannot create the index {name}: {refusal.reason}.") from None
         state = self.require(name)
@@ -157,31 +162,31 @@ class Indexes:
         """The engine replaces _meta whole, so it is read at the last moment."""
         meta = self.require(name).meta
         meta |= {"toolkit": meta.get("toolkit", {}) | record}
-        self._client.request("PUT", f"/{name}/_mapping", {"_meta": meta})
+        self._call(self._api.indices.put_mapping, index=name, body={"_meta": meta})
 
     def mapping(self, name: str) -> dict[str, Any]:
-        (body,) = self._client.request("GET", f"/{name}/_mapping").values()
+        (body,) = self._call(self._api.indices.get_mapping, index=name).values()
         return dict(body["mappings"])
 
     def add_fields(self, name: str, properties: dict[str, Any]) -> None:
-        self._client.request("PUT", f"/{name}/_mapping", {"properties": properties})
+        self._call(self._api.indices.put_mapping, index=name, body={"properties": properties})
 
     def settings(self, name: str) -> dict[str, Any]:
-        (body,) = self._client.request("GET", f"/{name}/_settings", flat_settings="true").values()
+        (body,) = self._call(self._api.indices.get_settings, index=name, flat_settings=True).values()
         return dict(body["settings"])
 
     def change_settings(self, name: str, settings: dict[str, Any]) -> None:
-        self._client.request("PUT", f"/{name}/_settings", settings)
+        self._call(self._api.indices.put_settings, index=name, body=settings)
 
     def change_aliases(self, *actions: dict[str, Any]) -> None:
         """All of them or none."""
-        self._client.request("POST", "/_aliases", {"actions": actions})
+        self._call(self._api.indices.update_aliases, body={"actions": actions})
 
     def refresh(self, name: str) -> None:
-        require_all_shards(self._client.request("POST", f"/{name}/_refresh", wait=600))
+        require_all_shards(self._call(self._api.indices.refresh, index=name, wait=600))
 
     def count(self, name: str) -> int:
-        return int(require_all_shards(self._client.request("GET", f"/{name}/_count"))["count"])
+        return int(require_all_shards(self._call(self._api.count, index=name))["count"])
 
     def ignored_values(self, name: str) -> dict[str, int]:
         """By field, the documents whose value `ignore_malformed` passed over."""
@@ -192,13 +197,11 @@ class Indexes:
             return {}
         filters = {path: {"term": {"_ignored": path}} for path in lenient}
         search = {"size": 0, "aggs": {"ignored": {"filters": {"filters": filters}}}}
-        buckets = self._client.request("POST", f"/{name}/_search", search)["aggregations"]["ignored"][
-            "buckets"
-        ]
+        buckets = self._call(self._api.search, index=name, body=search)["aggregations"]["ignored"]["buckets"]
         return {path: bucket["doc_count"] for path, bucket in buckets.items() if bucket["doc_count"]}
 
     def delete(self, name: str) -> None:
-        self._client.request("DELETE", f"/{name}", ignore_unavailable="true")
+        self._call(self._api.indices.delete, index=name, ignore_unavailable=True)
 
 
 def page_size(settings: dict[str, Any], wanted: int) -> int:
@@ -222,7 +225,7 @@ def is_generation(read_name: str, name: str) -> bool:
 
 def _generation_numbers(read_name: str, names: Iterable[str]) -> dict[str, int]:
     pattern = re.compile(re.escape(read_name) + r"_v(\d+)")
-    return {name: int(match[1]) for name in names if (match := pattern.fullmatch(name))}
+    return {match[0]: int(match[1]) for match in map(pattern.fullmatch, names) if match}
 
 
 def _state(name: str, body: dict[str, Any]) -> IndexState:

@@ -51,7 +51,7 @@ def _search(client: SearchClient, alias: str, query: dict[str, Any], limit: int)
         "max_analyzer_offset": 100_000,
     }
     body = {"query": query, "size": limit, "track_total_hits": True, "highlight": highlight}
-    reply = client.request_text("POST", f"/{alias}/_search", json.dumps(body).encode(), {})
+    reply = client.call_for_text(client.api.search, index=alias, body=body)
     found = require_all_shards(json.loads(reply, parse_float=Decimal))["hits"]
     hits = [
         Hit(hit["_id"], _matches(hit.get("highlight", {})), hit.get("_source", {})) for hit in found["hits"]

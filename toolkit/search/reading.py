@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from toolkit.documents.ids import Id
+from toolkit.documents.model.ids import Id
 from toolkit.errors import ConfigError, Outage, ToolkitError, Unverified
 from toolkit.search.client import SearchClient, SearchRefusal, error_reason
 from toolkit.search.indexes import Indexes, page_size, require_all_shards
@@ -49,7 +49,9 @@ def fetch_versions(client: SearchClient, index: str, ids: Sequence[Id]) -> list[
 
 def _get_many(client: SearchClient, index: str, ids: Sequence[Id], options: dict[str, str]) -> list[_Found]:
     body = msgspec.json.encode({"ids": list(map(str, ids))})
-    reply = client.request_text("POST", f"/{index}/_mget", body, options).encode(errors="surrogatepass")
+    reply = client.call_for_text(client.api.mget, index=index, body=body, params=options).encode(
+        errors="surrogatepass"
+    )
     documents = _decode(reply).docs
     if len(documents) != len(ids):
         raise Outage(f"OpenSearch answered for only {len(documents)} of {len(ids)} documents.")
@@ -86,8 +88,8 @@ def scan_ids(client: SearchClient, index: str, *, shuffled: bool = False) -> Gen
         {"query": {"function_score": {"random_score": {}}}} if shuffled else {"sort": ["_doc"]}
     )
     search = {"size": page_size(settings, _IDS_PER_PAGE), "_source": False, **order}
-    reply = client.request(
-        "POST", f"/{index}/_search", search, scroll=_SCROLL_LIFE, filter_path=_SCROLL_FILTER
+    reply = client.call(
+        client.api.search, index=index, body=search, scroll=_SCROLL_LIFE, filter_path=_SCROLL_FILTER
     )
     left = reply["hits"]["total"]["value"]
     try:
@@ -97,12 +99,12 @@ def scan_ids(client: SearchClient, index: str, *, shuffled: bool = False) -> Gen
             yield [hit["_id"] for hit in hits]
             left -= len(hits)
             resume = {"scroll": _SCROLL_LIFE, "scroll_id": reply["_scroll_id"]}
-            reply = client.request("POST", "/_search/scroll", resume, filter_path=_SCROLL_FILTER)
+            reply = client.call(client.api.scroll, body=resume, filter_path=_SCROLL_FILTER)
     except SearchRefusal as refusal:
         raise Outage(f"The scan of {index} was broken off: {refusal.reason}. Run this again.") from None
     finally:
         with suppress(ToolkitError):
-            client.request("DELETE", "/_search/scroll", {"scroll_id": reply.get("_scroll_id")})
+            client.call(client.api.clear_scroll, body={"scroll_id": reply.get("_scroll_id")})
     if left:
         raise Outage(f"The scan of {index} ended {left:,} documents short. Run this again.")
 

@@ -7,7 +7,7 @@ that document it never ends.
 import random
 from collections.abc import Callable
 
-from toolkit.documents.ids import Id
+from toolkit.documents.model.ids import Id
 
 # Under a load that turns away half of all requests, a sound document is blamed once in a thousand outages.
 _TRIES_ALONE = 5

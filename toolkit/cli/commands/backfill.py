@@ -15,7 +15,7 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Index every row, with or without a running poller."""
-    from toolkit.operations.backfill import backfill
+    from toolkit.operations.fill.backfill import backfill
 
     start_logging()
     deployment = open_deployment(config, waits_out_outages=True)
@@ -23,7 +23,7 @@ def command(
     reports = {}
     with deployment.connect() as session:
         for each in deployment.registry.entities(session, names):
-            with progress_bar(each.name, partial(each.count, session)) as advance:
+            with progress_bar(each.name, partial(each.keys.count, session)) as advance:
                 report = reports[each.name] = backfill(
                     deployment, session, each, workers=workers, advance=advance
                 )

@@ -9,7 +9,7 @@ from toolkit.errors import ConfigError
 from toolkit.terminal import counted, one_line
 
 if TYPE_CHECKING:
-    from toolkit.operations.deadletters import Listing
+    from toolkit.operations.queue.deadletters import Listing
 
 
 def command(
@@ -29,8 +29,8 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """List parked outbox rows by cause, or retry or drop them."""
-    from toolkit.operations.deadletters import discard_unknown_types, entity_filter, list_dead_letters
-    from toolkit.outbox import deadletters
+    from toolkit.operations.queue.deadletters import discard_unknown_types, entity_filter, list_dead_letters
+    from toolkit.outbox.queue import deadletters
 
     is_filtered = bool(entity or row_ids or matching)
     if retry and discard:
@@ -82,7 +82,7 @@ def _render_causes(listing: "Listing") -> None:
 
 def _render_rows(listing: "Listing") -> None:
     from toolkit.config.durations import format_duration
-    from toolkit.outbox.display import describe_row
+    from toolkit.outbox.reports.display import describe_row
 
     print_table(
         ["row", "entity", "age", "signal", "reason"],
@@ -97,5 +97,6 @@ def _render_rows(listing: "Listing") -> None:
             for row in listing.dead_letters
         ),
     )
-    if unlisted := listing.total - len(listing.dead_letters):
+    unlisted = listing.total - len(listing.dead_letters)
+    if unlisted:
         say(f"and {unlisted:,} more; raise --limit")

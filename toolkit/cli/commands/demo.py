@@ -11,7 +11,7 @@ from toolkit.cli.output import note, print_json
 from toolkit.terminal import counted
 
 if TYPE_CHECKING:
-    from toolkit.harness.demo import Outcome
+    from toolkit.harness.sample.demo import Outcome
 
 
 def command(
@@ -25,8 +25,8 @@ def command(
     """Watch an edit, a rename and a delete reach search, on throwaway servers."""
     screen = _Screen(is_quiet=as_json)
     with needs_harness("demo"):
-        from toolkit.harness.demo import Demo
         from toolkit.harness.sample import bundled_sample
+        from toolkit.harness.sample.demo import Demo
         from toolkit.harness.stack import start_stack
 
         starting = start_stack(stack, database)

@@ -33,7 +33,7 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Queue documents by hand."""
-    from toolkit.operations.enqueue import enqueue_cascades, enqueue_documents, read_id_list
+    from toolkit.operations.queue.enqueue import enqueue_cascades, enqueue_documents, read_id_list
 
     given = [*(ids or []), *(read_id_list(file) if file else [])]
     if not given and not file:

@@ -7,7 +7,7 @@ from toolkit.cli.output import print_json, print_table, say
 from toolkit.terminal import one_line
 
 if TYPE_CHECKING:
-    from toolkit.operations.explain import Explanation
+    from toolkit.operations.reconcile.explain import Explanation
 
 _LONGEST_VALUE = 2000
 _ADVICE = {
@@ -24,7 +24,7 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Show one document as built and as indexed, and the outbox rows that concern it."""
-    from toolkit.operations.explain import explain
+    from toolkit.operations.reconcile.explain import explain
 
     deployment = open_deployment(config)
     name = deployment.config.entity_name(entity)
@@ -37,7 +37,7 @@ def command(
 
 def _render(story: "Explanation") -> None:
     from toolkit.config.durations import format_duration
-    from toolkit.outbox.display import describe_row
+    from toolkit.outbox.reports.display import describe_row
 
     subject = f"{story.entity_type} {one_line(story.id)}"
     if story.cannot_be_built:
@@ -84,7 +84,7 @@ def _render(story: "Explanation") -> None:
 
 
 def _value(values: dict[str, Any], side: str) -> str:
-    from toolkit.documents.values import encode_json
+    from toolkit.documents.model.values import encode_json
 
     text = encode_json(values[side]).decode() if side in values else "(absent)"
     return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}... (--json shows it all)"

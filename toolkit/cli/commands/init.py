@@ -29,7 +29,7 @@ def command(
 ) -> None:
     """Create the tables, indexes, aliases and triggers that are missing."""
     from toolkit.database.ddl import DDL_TIMEOUT
-    from toolkit.operations.setup import Setup
+    from toolkit.operations.setup.run import Setup
 
     if triggers and drop_triggers:
         raise ConfigError("Choose one of --triggers and --drop-triggers.")

@@ -47,7 +47,8 @@ def command(
     poller = Poller(deployment, options)
     with ExitStack() as services:
         if metrics_port is not None:
-            from toolkit.operations.metrics import PollerMetrics, serving
+            from toolkit.operations.status.metrics import PollerMetrics
+            from toolkit.operations.status.metrics_server import serving
 
             services.enter_context(serving(PollerMetrics(poller, deployment), metrics_host, metrics_port))
         try:

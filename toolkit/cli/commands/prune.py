@@ -17,7 +17,7 @@ def command(
 ) -> None:
     """Delete old done rows from the outbox. A running poller does this by itself."""
     from toolkit.config.durations import parse_duration
-    from toolkit.outbox.prune import prune
+    from toolkit.outbox.queue.prune import prune
 
     deployment = open_deployment(config)
     retention = deployment.config.poller.retention if older_than is None else parse_duration(older_than)

@@ -28,7 +28,7 @@ def command(
 ) -> None:
     """Fill a new index under live writes, then swap the alias."""
     from toolkit.cli.logs import start_logging
-    from toolkit.operations.rebuild import previous_index, rebuilder
+    from toolkit.operations.rebuild.run import previous_index, rebuilder
 
     if rollback + abandon + drop_old > 1:
         raise ConfigError("Choose one of --rollback, --abandon and --drop-old.")
@@ -45,10 +45,12 @@ def command(
         report = None
         with rebuilder(deployment, name) as work:
             if abandon:
-                results[name] = {"abandoned": (given_up := work.abandon())}
+                given_up = work.abandon()
+                results[name] = {"abandoned": given_up}
                 summary = f"gave up {given_up}." if given_up else "no rebuild is left unfinished."
             elif drop_old:
-                results[name] = {"dropped": (dropped := work.drop_old())}
+                dropped = work.drop_old()
+                results[name] = {"dropped": dropped}
                 summary = f"deleted {', '.join(dropped)}." if dropped else "there is no earlier index."
             else:
                 with progress_bar(name, work.count) as advance:

@@ -16,8 +16,8 @@ def command(
     from toolkit.config import load_config
     from toolkit.database.catalog import Catalog
     from toolkit.database.session import Database
-    from toolkit.operations.scaffold import draft_entities
-    from toolkit.operations.scaffold_text import scaffold_text
+    from toolkit.operations.scaffold.draft import draft_entities
+    from toolkit.operations.scaffold.text import scaffold_text
 
     servers = load_config(config, servers_only=True)
     with Database(servers.database).connect() as session:

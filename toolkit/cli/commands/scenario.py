@@ -49,14 +49,14 @@ def command(
 ) -> None:
     """Replay failure modes on throwaway servers, and check the guarantees."""
     from toolkit.config import config_path, parse_duration
-    from toolkit.harness.catalogue import bundled_scenarios, find_scenario
     from toolkit.harness.report.display import print_result, watched
     from toolkit.harness.report.junit import write_junit
     from toolkit.harness.report.page import write_report
     from toolkit.harness.report.run import Run
-    from toolkit.harness.runner import exit_code, run_scenario
+    from toolkit.harness.running.catalogue import bundled_scenarios, find_scenario
+    from toolkit.harness.running.runner import exit_code, run_scenario
     from toolkit.harness.stack import start_stack
-    from toolkit.harness.subject import own_subject, sample_subject
+    from toolkit.harness.subject.subjects import own_subject, sample_subject
     from toolkit.harness.world import Options
 
     if only_list:

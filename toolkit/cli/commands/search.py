@@ -17,7 +17,7 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Search through an entity's read alias, as an application would."""
-    from toolkit.documents.values import encode_json
+    from toolkit.documents.model.values import encode_json
     from toolkit.search.query import search_text
 
     deployment = open_deployment(config)

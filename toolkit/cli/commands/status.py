@@ -11,7 +11,7 @@ from toolkit.errors import Outage
 from toolkit.terminal import counted, one_line
 
 if TYPE_CHECKING:
-    from toolkit.operations.status import EntityStatus, PollerStatus, Status
+    from toolkit.operations.status.report import EntityStatus, PollerStatus, Status
 
 _WATCH_SECONDS = 2
 _CLEAR_SCREEN = "\x1b[H\x1b[2J"
@@ -29,10 +29,11 @@ def command(
 ) -> None:
     """Show whether changes are arriving and every index is known to be right. Exits 1 if not."""
     from toolkit.config import load_config, parse_duration
-    from toolkit.operations.status import impatient, read_status
+    from toolkit.operations.status.report import read_status
+    from toolkit.operations.status.timeouts import deployment_with_short_timeouts
 
     limit = parse_duration(max_lag)
-    deployment = impatient(load_config(config))
+    deployment = deployment_with_short_timeouts(load_config(config))
     clears = watch and sys.stdout.isatty() and not as_json
 
     def report() -> bool:
@@ -63,7 +64,8 @@ def _render(status: "Status") -> None:
     say("")
     say(_poller_line(status.poller))
     for name, entity in status.entities.items():
-        if rebuild := entity.rebuild:
+        rebuild = entity.rebuild
+        if rebuild:
             so_far = (
                 "" if rebuild.documents is None else f" ({counted(rebuild.documents, 'document')} so far)"
             )
@@ -84,7 +86,7 @@ def _render(status: "Status") -> None:
 
 def _row(name: str, entity: "EntityStatus") -> list[str]:
     from toolkit.config.durations import format_duration
-    from toolkit.outbox.backlog import COUNT_LIMIT
+    from toolkit.outbox.reports.backlog import COUNT_LIMIT
 
     def rows(count: int) -> str:
         return f"{count:,}{'+' if count == COUNT_LIMIT else ''}"

@@ -6,13 +6,13 @@ from typing import Any
 import sqlalchemy
 
 from toolkit.config import Config
-from toolkit.harness import exact_json
+from toolkit.harness.checker import exact_json
 from toolkit.harness.checker.reading import Record, read_linked, read_parents, read_related, read_roots
 from toolkit.harness.checker.schema import reflect
 from toolkit.harness.checker.shape import Part, shape_of
 from toolkit.harness.checker.values import shown
 from toolkit.harness.sql import Connection
-from toolkit.harness.usercode import load_reference
+from toolkit.harness.subject.usercode import load_reference
 
 Document = dict[str, Any]
 

@@ -75,7 +75,8 @@ class Part:
 def shape_of(config: NodeConfig, tables: dict[str, Table]) -> Part:
     table = tables[config.table]
     part = Part(config, table)
-    if parent_column := getattr(config, "ancestors", None):
+    parent_column = getattr(config, "ancestors", None)
+    if parent_column:
         declared = [pairs for pairs in _references(table, table) if list(pairs) == [parent_column]]
         part.upward = declared[0] if declared else {parent_column: table.primary_key[0]}
     for many, relations in ((False, config.one), (True, config.many)):

@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
-from toolkit.harness import exact_json
+from toolkit.harness.checker import exact_json
 from toolkit.harness.checker.schema import Column
 
 INTEGER_TYPES = ("tinyint", "smallint", "mediumint", "int", "bigint")

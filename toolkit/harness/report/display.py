@@ -9,9 +9,9 @@ from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
-from toolkit.harness.catalogue import Scenario
-from toolkit.harness.history import Event, History
-from toolkit.harness.runner import Result
+from toolkit.harness.checker.history import Event, History
+from toolkit.harness.running.catalogue import Scenario
+from toolkit.harness.running.runner import Result
 from toolkit.terminal import counted, one_line, plain
 
 _COLOURS = {

@@ -9,11 +9,11 @@ import jinja2
 import msgspec
 from markupsafe import Markup
 
-from toolkit.harness import exact_json
+from toolkit.harness.checker import exact_json
 from toolkit.harness.checker.differences import Difference
 from toolkit.harness.report.run import Run
 from toolkit.harness.report.timeline import timeline
-from toolkit.harness.runner import Result
+from toolkit.harness.running.runner import Result
 from toolkit.terminal import plain
 
 

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
-from toolkit.harness.runner import Result
+from toolkit.harness.running.runner import Result
 
 
 @dataclass

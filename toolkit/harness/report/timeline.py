@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from toolkit.harness.history import Event, History
+from toolkit.harness.checker.history import Event, History
 
 WIDTH, HEIGHT = 960, 232
 
@@ -35,7 +35,8 @@ class Timeline:
 
 
 def timeline(history: History) -> Timeline | None:
-    if not (samples := history.samples):
+    samples = history.samples
+    if not samples:
         return None
     end = max(samples[-1].at, *(event.at for event in history.events), 0.1)
 

@@ -11,7 +11,7 @@ from toolkit.config import DatabaseConfig
 from toolkit.database.session import Database, Session
 from toolkit.database.sql import quote
 from toolkit.errors import ConfigError
-from toolkit.harness.usercode import load_file
+from toolkit.harness.subject.usercode import load_file
 
 if TYPE_CHECKING:
     from toolkit.harness.stack import DatabaseServer

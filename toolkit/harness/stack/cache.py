@@ -16,7 +16,8 @@ COMPLETE = ".complete"
 
 
 def cache_directory() -> Path:
-    if chosen := os.environ.get("TOOLKIT_CACHE_DIR"):
+    chosen = os.environ.get("TOOLKIT_CACHE_DIR")
+    if chosen:
         return Path(chosen).resolve()
     # OpenSearch refuses to run as root, and the user it runs as instead cannot enter root's home.
     if os.geteuid() == 0:

@@ -64,7 +64,8 @@ class Container:
 
     def published(self, port: int) -> int:
         self._handle.reload()
-        if bindings := self._handle.ports.get(f"{port}/tcp"):
+        bindings = self._handle.ports.get(f"{port}/tcp")
+        if bindings:
             return int(bindings[0]["HostPort"])
         raise failure(f"{self.name} stopped while starting", self.log())
 
@@ -112,7 +113,8 @@ def _announce_download(container: DockerContainer) -> None:
 @contextmanager
 def container_group() -> Iterator[ContainerGroup]:
     """Everything started in the group is removed when the block or this process ends."""
-    if problem := engine_problem():
+    problem = engine_problem()
+    if problem:
         raise ToolkitError(f"{problem}. Mend that, or use the local stack.")
     owner = secrets.token_hex(8)
     labels = {LABEL: owner}

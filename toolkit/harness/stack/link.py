@@ -2,10 +2,9 @@
 
 import math
 from abc import ABC, abstractmethod
-from typing import Literal, Protocol, Self
+from typing import Literal, Self
 
 from toolkit.errors import ConfigError
-from toolkit.harness.stack.servers import Server
 
 Direction = Literal["requests", "replies"]
 DIRECTIONS: tuple[Direction, ...] = ("requests", "replies")
@@ -87,12 +86,3 @@ class Link(ABC):
 
     @abstractmethod
     def _destroy(self) -> None: ...
-
-
-class Proxy(Protocol):
-    """Whatever makes links."""
-
-    @property
-    def description(self) -> str: ...
-
-    def link(self, server: Server) -> Link: ...

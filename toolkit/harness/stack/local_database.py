@@ -30,7 +30,8 @@ class Programs:
 
 
 def check_flavour(flavour: str) -> None:
-    if flavour not in (known := ["auto", *DATABASE_NAMES]):
+    known = ["auto", *DATABASE_NAMES]
+    if flavour not in known:
         raise ConfigError(f"Unknown database {flavour!r}. {did_you_mean(flavour, known)}")
 
 

@@ -9,10 +9,9 @@ from pathlib import Path
 
 from toolkit.errors import ToolkitError
 from toolkit.harness.stack.cache import cached, is_cached
-from toolkit.harness.stack.link import Proxy
 from toolkit.harness.stack.local_process import LOOPBACK, local_process, reserved_port
 from toolkit.harness.stack.relay import Relay
-from toolkit.harness.stack.servers import Server
+from toolkit.harness.stack.servers import Proxy, Server
 from toolkit.harness.stack.startup import failure, wait_until_ready
 from toolkit.harness.stack.tether import scratch_directory
 from toolkit.harness.stack.toxiproxy_link import Api, Route, Toxiproxy
@@ -35,7 +34,8 @@ def local_proxy() -> Iterator[Proxy]:
 
 
 def toxiproxy_program() -> Path:
-    if installed := shutil.which("toxiproxy-server"):
+    installed = shutil.which("toxiproxy-server")
+    if installed:
         return Path(installed).absolute()
     if not shutil.which("go") and not is_cached(f"toxiproxy-{VERSION}"):
         raise ToolkitError("Neither toxiproxy-server nor Go, which can build it, is on PATH.")

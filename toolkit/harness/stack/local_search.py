@@ -146,7 +146,8 @@ def _write_config(directory: Path, port: int, settings: Mapping[str, object]) ->
 def _hand_to_nobody(directory: Path, prefix: Path) -> dict[str, Any]:
     """OpenSearch refuses to run as root. Returns the `Popen` options that run it as nobody."""
     for variable, needed in {"TOOLKIT_CACHE_DIR": prefix, "TMPDIR": directory}.items():
-        if closed := [parent for parent in needed.parents if not parent.stat().st_mode & 0o001]:
+        closed = [parent for parent in needed.parents if not parent.stat().st_mode & 0o001]
+        if closed:
             raise ToolkitError(
                 f"OpenSearch refuses to run as root, and no other user can enter {closed[-1]}. "
                 f"Set {variable} to a directory outside it."

@@ -4,15 +4,13 @@ import json
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from http.client import HTTPConnection, HTTPException
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Protocol, Self
 from urllib.parse import quote
 
 import pymysql
 
 from toolkit.harness.sql import Connection, query, quoted
-
-if TYPE_CHECKING:
-    from toolkit.harness.stack.link import Link
+from toolkit.harness.stack.link import Link
 
 DATABASE_NAMES = {"mariadb": "MariaDB", "mysql": "MySQL"}
 
@@ -23,9 +21,18 @@ class Server:
     port: int
     description: str
 
-    def through(self, link: "Link") -> Self:
+    def through(self, link: Link) -> Self:
         """The same server, addressed by way of a link."""
         return replace(self, host=link.host, port=link.port)
+
+
+class Proxy(Protocol):
+    """Whatever makes links."""
+
+    @property
+    def description(self) -> str: ...
+
+    def link(self, server: Server) -> Link: ...
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack
 from typing import Self
 
-from toolkit.harness.stack.link import Link, Proxy
-from toolkit.harness.stack.servers import DatabaseServer, SearchServer, Server
+from toolkit.harness.stack.link import Link
+from toolkit.harness.stack.servers import DatabaseServer, Proxy, SearchServer, Server
 
 
 class Stack:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import cycle, islice
 from random import Random
 
-from toolkit.harness.history import History, Inconclusive
+from toolkit.harness.checker.history import History, Inconclusive
 from toolkit.harness.workload.rows import Key, Rows
 from toolkit.harness.workload.stamps import Edit
 from toolkit.harness.workload.survey import SharedRow, Survey
@@ -118,7 +118,8 @@ class Workload:
                     self._write_any_row(self._random.choice(list(tables.values())))
 
     def _write_any_row(self, rows: Rows) -> None:
-        if len(keys := rows.pick(3)) == 0:
+        keys = rows.pick(3)
+        if len(keys) == 0:
             return
         key = keys[0]
         weights: dict[Callable[[Key], object], int] = {

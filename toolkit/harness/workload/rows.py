@@ -80,9 +80,8 @@ class Rows:
 
     def _update(self, key: Key, changes: Mapping[str, Any], expressions: Mapping[str, str] = {}) -> int:
         stamp, values = self._stamped(key, changes)
-        if not (
-            assignments := [f"{quoted(name)} = {sql}" for name, sql in {**values, **expressions}.items()]
-        ):
+        assignments = [f"{quoted(name)} = {sql}" for name, sql in {**values, **expressions}.items()]
+        if not assignments:
             raise Refused(f"{self.table.name} has no column that takes a stamp")
         self.writer.write(f"UPDATE {quoted(self.table.name)} SET {', '.join(assignments)} {self._where(key)}")
         return stamp
@@ -123,11 +122,11 @@ class Rows:
             name for name in names if name in self._writable and all(name not in link.pairs for link in links)
         ]
         for name in own:
-            if (value := self._unused(self.table.columns[name])) is not None:
+            value = self._unused(self.table.columns[name])
+            if value is not None:
                 return {name: value}
-        if nullable := [
-            name for name in names if name in self._writable and self.table.columns[name].nullable
-        ]:
+        nullable = [name for name in names if name in self._writable and self.table.columns[name].nullable]
+        if nullable:
             return {nullable[0]: None}
         return self._any_parent(self._choose(links))
 

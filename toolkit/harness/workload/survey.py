@@ -12,9 +12,9 @@ from typing import Any
 from toolkit.config import Config
 from toolkit.errors import describe
 from toolkit.harness.checker import expected_documents
+from toolkit.harness.checker.history import Inconclusive
 from toolkit.harness.checker.schema import Column, reflect
 from toolkit.harness.checker.shape import Part, shape_of
-from toolkit.harness.history import Inconclusive
 from toolkit.harness.workload.rows import TEXT_TYPES, Key, Rows
 from toolkit.harness.workload.stamps import DIGITS, RowName, Stamps
 from toolkit.harness.workload.writer import Refused, Writer
@@ -194,7 +194,8 @@ class Surveyor:
 
 
 def _holds_stamp(column: Column) -> bool:
-    if digits := re.match(r"decimal\((\d+),(\d+)\)", column.declaration):
+    digits = re.match(r"decimal\((\d+),(\d+)\)", column.declaration)
+    if digits:
         fits = int(digits[1]) - int(digits[2]) >= DIGITS
     elif column.type in TEXT_TYPES:
         fits = (column.length or 0) >= DIGITS

@@ -7,7 +7,7 @@ from typing import Any
 
 import pymysql
 
-from toolkit.harness.history import Event, Failed, History
+from toolkit.harness.checker.history import Event, Failed, History
 from toolkit.harness.sql import Connection, query
 
 # A wrong value; a SIGNAL; a duplicate or too deep a chain by way of a foreign key; a CHECK on either server.

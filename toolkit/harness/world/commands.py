@@ -1,5 +1,6 @@
 """Workers and other toolkit commands, pointed at the scenario's servers and at no others."""
 
+import json
 import os
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -7,8 +8,9 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from toolkit.harness.history import History
-from toolkit.harness.tripwire import TRAPS_VARIABLE
+from toolkit.harness.checker.history import History
+from toolkit.harness.inside.listening import CUES_VARIABLE
+from toolkit.harness.inside.tripwire import TRAPS_VARIABLE
 from toolkit.harness.world.processes import Process
 
 
@@ -33,6 +35,7 @@ class Commands:
         command: Sequence[str],
         *,
         direct: bool = False,
+        cues: Sequence[str] = (),
         before_start: Callable[[], object] = lambda: None,
     ) -> Process:
         """Not yet started. With `direct`, it goes around the links and their faults."""
@@ -42,6 +45,7 @@ class Commands:
             "TOOLKIT_DATABASE_URL": addresses.database_url,
             "TOOLKIT_SEARCH_URL": addresses.search_url,
             TRAPS_VARIABLE: str(self._traps),
+            CUES_VARIABLE: json.dumps(cues),
         }
         self._names[name] += 1
         name += f"-{self._names[name]}" if self._names[name] > 1 else ""

@@ -19,7 +19,7 @@ _SHORT_TIMERS = {
     "max_backoff": "250ms",
     "stuck_after": "1s",
 }
-_TRANSFORM = """from toolkit.harness.tripwire import with_traps
+_TRANSFORM = """from toolkit.harness.inside.tripwire import with_traps
 
 transform = with_traps({entity!r}, {reference!r}, {base_dir!r})
 """

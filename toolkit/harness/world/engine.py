@@ -6,8 +6,8 @@ from typing import Any
 import urllib3
 
 from toolkit.errors import ToolkitError
-from toolkit.harness import exact_json
-from toolkit.harness.history import History
+from toolkit.harness.checker import exact_json
+from toolkit.harness.checker.history import History
 from toolkit.harness.workload.stamps import Edit, numbers_in
 from toolkit.harness.world.derived_config import DerivedConfig
 

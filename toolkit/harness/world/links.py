@@ -1,6 +1,6 @@
 """A link whose faults go into the history."""
 
-from toolkit.harness.history import History
+from toolkit.harness.checker.history import History
 from toolkit.harness.stack import Link
 
 

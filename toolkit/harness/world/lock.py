@@ -3,7 +3,7 @@
 import pymysql
 from pymysql.constants import ER
 
-from toolkit.harness.history import History
+from toolkit.harness.checker.history import History
 from toolkit.harness.sql import Connection, query
 
 

@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from toolkit.harness.checker.history import History, Sample
 from toolkit.harness.checker.regressions import Regressions
-from toolkit.harness.history import History, Sample
 from toolkit.harness.sql import Connection, query
 from toolkit.harness.workload.edits import Workload
 from toolkit.harness.workload.stamps import RowName, Stamps

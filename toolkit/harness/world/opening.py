@@ -8,10 +8,10 @@ from typing import Any
 
 import urllib3
 
-from toolkit.harness.history import History
+from toolkit.harness.checker.history import History
 from toolkit.harness.sql import Connection, query
 from toolkit.harness.stack import Stack, scratch_directory
-from toolkit.harness.subject import Subject
+from toolkit.harness.subject.subjects import Subject
 from toolkit.harness.workload.edits import Workload
 from toolkit.harness.workload.stamps import Stamps
 from toolkit.harness.workload.survey import Surveyor

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from toolkit.harness.history import History
+from toolkit.harness.checker.history import History
 from toolkit.harness.sql import Connection, query
 from toolkit.harness.workload.stamps import Edit
 from toolkit.harness.workload.writer import Writer

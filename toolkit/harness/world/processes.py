@@ -8,7 +8,9 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from toolkit.errors import ConfigError
-from toolkit.harness.history import History
+from toolkit.events import Event
+from toolkit.harness.checker.history import History
+from toolkit.harness.inside.listening import EVENTS_VARIABLE, heard
 from toolkit.harness.stack import tethered
 
 
@@ -27,7 +29,9 @@ class Process:
         self.name = name
         self.may_exit = False
         """Unless this is set, a worker that ends by itself fails the scenario."""
-        self._command, self._environment, self._history = command, environment, history
+        self._command, self._history = command, history
+        self._events = directory / f"{name}.events"
+        self._environment = {**environment, EVENTS_VARIABLE: str(self._events)}
         self._before_start = before_start
         self._stdout, self._stderr = (directory / f"{name}.{stream}" for stream in ("stdout", "stderr"))
         self._running = ExitStack()
@@ -57,6 +61,10 @@ class Process:
     @property
     def last_words(self) -> str:
         return " ".join(self.log.splitlines()[-2:])[-500:]
+
+    def has_announced(self, event: Event) -> bool:
+        """Only a command that the scenario has started is listened to, and not a worker."""
+        return bool(heard(self._events, event))
 
     def start(self) -> None:
         is_restart = self._stdout.exists()

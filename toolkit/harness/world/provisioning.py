@@ -6,9 +6,9 @@ from contextlib import closing, contextmanager
 from toolkit.config import Config
 from toolkit.database.session import Session
 from toolkit.deployment import Deployment
-from toolkit.harness.history import Inconclusive
-from toolkit.operations.backfill import backfill as backfill_entity
-from toolkit.operations.setup import Setup
+from toolkit.harness.checker.history import Inconclusive
+from toolkit.operations.fill.backfill import backfill as backfill_entity
+from toolkit.operations.setup.run import Setup
 
 
 def init(config: Config, *, triggers: bool = False) -> None:
@@ -19,7 +19,9 @@ def init(config: Config, *, triggers: bool = False) -> None:
 def backfill(config: Config) -> None:
     with _connected(config) as (deployment, session):
         for entity in deployment.registry.entities(session):
-            for document_id, reason in backfill_entity(deployment, session, entity).failures.items():
+            failures = backfill_entity(deployment, session, entity).failures
+            if failures:
+                document_id, reason = next(iter(failures.items()))
                 raise Inconclusive(
                     f"Even with no fault, {entity.name} {document_id} cannot be indexed: {reason}"
                 )

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
-from toolkit.harness.history import Failed, History, Inconclusive
+from toolkit.harness.checker.history import Failed, History, Inconclusive
 
 Condition = Callable[[], object]
 
@@ -64,6 +64,7 @@ class Referee:
             is_last_look = time.monotonic() > deadline
             for alarm in self.alarms:
                 alarm()
-            if (is_true := bool(condition())) or is_last_look:
+            is_true = bool(condition())
+            if is_true or is_last_look:
                 return is_true
             time.sleep(_POLL_SECONDS)

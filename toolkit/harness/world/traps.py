@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from toolkit.harness.history import History
-from toolkit.harness.tripwire import sprung_file
+from toolkit.harness.checker.history import History
+from toolkit.harness.inside.tripwire import sprung_file
 from toolkit.harness.workload.stamps import Edit
 
 

@@ -1,17 +1,18 @@
 """The object that a scenario's `run` is given. docs/scenarios.md lists its parts."""
 
-import json
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from random import Random
-from typing import Any
+from typing import Any, get_args
 
-from toolkit.errors import describe
-from toolkit.harness import HALTING_TOOLKIT, TOOLKIT
+from toolkit.errors import ConfigError, describe, did_you_mean
+from toolkit.events import Event
+from toolkit.harness import LISTENING_TOOLKIT, TOOLKIT
 from toolkit.harness.checker import expected_documents
 from toolkit.harness.checker.differences import differences
-from toolkit.harness.history import Failed, History
+from toolkit.harness.checker.history import Failed, History
+from toolkit.harness.inside.listening import is_request
 from toolkit.harness.sql import Connection, query
 from toolkit.harness.workload.edits import Workload
 from toolkit.harness.workload.stamps import Edit
@@ -80,7 +81,7 @@ class World(Referee):
 
     def start(self, *arguments: str, direct: bool = False) -> Process:
         """Any toolkit command. It goes through the links unless it is `direct`."""
-        return self._start(TOOLKIT, arguments, direct=direct)
+        return self._start(arguments, direct=direct)
 
     def run(self, *arguments: str, direct: bool = False, expect: int | None = 0) -> Process:
         """The same, run to its end."""
@@ -89,8 +90,11 @@ class World(Referee):
         return process
 
     def run_until(self, cues: Sequence[str], *arguments: str) -> Process:
-        """The same, paused at the last cue. Each is part of a log message, or the start of a request."""
-        process = self._start((*HALTING_TOOLKIT, json.dumps(cues)), arguments, direct=False)
+        """The same, paused at the last cue. Each is the name of an event, or the start of a request."""
+        for cue in cues:
+            if not is_request(cue) and cue not in get_args(Event):
+                raise ConfigError(f"There is no event {cue!r}. {did_you_mean(cue, get_args(Event))}")
+        process = self._start(arguments, cues=cues)
         self._allow_for_startup(lambda: process.is_paused or process.exit_code is not None)
         place = ", then ".join(map(repr, cues))
         self.check(f"the {process.name} gets as far as {place}", process.is_paused, process.last_words)
@@ -219,8 +223,10 @@ class World(Referee):
         """Every row, or every one up to an id, is done or parked."""
         self.expect_none("the queue drains", self._wait_for_drain(up_to))
 
-    def _start(self, program: Sequence[str], arguments: Sequence[str], *, direct: bool) -> Process:
-        process = self.commands.process(arguments[0], [*program, *arguments], direct=direct)
+    def _start(self, arguments: Sequence[str], *, direct: bool = False, cues: Sequence[str] = ()) -> Process:
+        process = self.commands.process(
+            arguments[0], [*LISTENING_TOOLKIT, *arguments], direct=direct, cues=cues
+        )
         self.step(f"toolkit {' '.join(arguments)}")
         process.start()
         return process

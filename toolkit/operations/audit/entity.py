@@ -6,12 +6,12 @@ from collections.abc import Generator
 
 from toolkit.database.session import Session
 from toolkit.deployment import Deployment
-from toolkit.documents.ids import Id
+from toolkit.documents.model.ids import Id
 from toolkit.operations.audit.passes import Pass
 from toolkit.operations.standing.evidence import change_between, doubt_of, gather_evidence
 from toolkit.outbox.lock import is_taken, rebuild_lock_name
 from toolkit.outbox.verification import Evidence, Progress, Record, begin_pass, raise_doubt, read_record
-from toolkit.ownership import Ownership
+from toolkit.sync.ownership import Ownership
 
 log = logging.getLogger(__name__)
 

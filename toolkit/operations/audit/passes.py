@@ -8,14 +8,15 @@ from itertools import zip_longest
 
 from toolkit.database.session import Session
 from toolkit.deployment import Deployment
-from toolkit.documents.ids import Id
+from toolkit.documents.model.ids import Id
+from toolkit.documents.read.keys import KeyRange
 from toolkit.errors import BrokenEntity, ConfigError, ToolkitError, Unverified
 from toolkit.operations.reconcile import Reconciliation
 from toolkit.operations.reconcile.confirm import Confirmed
 from toolkit.operations.reconcile.coverage import Cover
 from toolkit.operations.reconcile.guard import is_mass_deletion, shrinkage
 from toolkit.outbox.verification import Progress, count_repairs, mark_verified, raise_doubt, save_progress
-from toolkit.ownership import Ownership
+from toolkit.sync.ownership import Ownership
 from toolkit.terminal import counted
 
 log = logging.getLogger(__name__)
@@ -87,7 +88,9 @@ class Pass:
     def _compare_next_rows(self) -> bool:
         """False when there are none left."""
         progress, started = self._progress, time.monotonic()
-        ids = next(self._entity.scan_ids(self._session, self._slice_ids, after=progress.after), None)
+        ids = next(
+            self._entity.keys.pages(self._session, self._slice_ids, KeyRange(after=progress.after)), None
+        )
         if not ids:
             return False
         if progress.deaths >= _DEATHS_BEFORE_SKIPPING:
@@ -161,11 +164,10 @@ class Pass:
             with suppress(ConfigError):
                 other = deployment.registry.entity(name, session)
                 live = deployment.indexes.find(other.index)
-                if (
-                    live
-                    and ownership.is_ours(live)
-                    and (loss := shrinkage(deployment, session, other, live.name))
-                ):
+                if live is None or not ownership.is_ours(live):
+                    continue
+                loss = shrinkage(deployment, session, other, live.name)
+                if loss:
                     return f"Nothing was deleted, because this may be the wrong database: {loss}"
         return None
 

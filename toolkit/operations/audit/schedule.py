@@ -9,7 +9,7 @@ from toolkit.database.session import Session
 from toolkit.deployment import Deployment
 from toolkit.errors import ConfigError, Outage, ToolkitError
 from toolkit.operations.audit.entity import EntityAudit
-from toolkit.outbox.claim import is_edit_waiting
+from toolkit.outbox.queue.lanes import is_edit_waiting
 
 log = logging.getLogger(__name__)
 

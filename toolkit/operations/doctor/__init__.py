@@ -10,8 +10,7 @@ from toolkit.errors import ConfigError, Outage
 from toolkit.operations.doctor import database, engine, sources
 from toolkit.operations.doctor.check import Check
 from toolkit.operations.doctor.triggers import triggers
-from toolkit.outbox.migrations import stored_format
-from toolkit.outbox.tables import FORMAT
+from toolkit.outbox.migrations import is_current_format
 
 __all__ = ["Check", "examine"]
 
@@ -36,7 +35,7 @@ def _engine_checks(
     deployment: Deployment, session: Session | None, entities: dict[str, Entity]
 ) -> Iterator[Check]:
     yield engine.version(deployment)
-    is_set_up = session is not None and stored_format(session) == FORMAT
+    is_set_up = session is not None and is_current_format(session)
     standings = list(engine.standings(deployment, session)) if session and is_set_up else []
     for name in deployment.config.entity:
         subject = f"index of {name}"

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 
 from toolkit.database.catalog import Catalog
-from toolkit.database.failures import PRIVILEGE_CODES, READ_ONLY_CODES, DatabaseOutage, QueryError
 from toolkit.database.server import is_read_only
 from toolkit.database.session import Session
 from toolkit.database.sql import quote
@@ -14,14 +13,7 @@ from toolkit.operations.doctor.check import Check
 from toolkit.outbox.heartbeat import read_heartbeat
 from toolkit.outbox.lock import is_taken, poller_lock_name
 from toolkit.outbox.migrations import WrongFormat, pending_migrations, table_names
-from toolkit.outbox.tables import format_version
-
-_TRIALS = {
-    "SELECT": "SELECT * FROM {table} WHERE FALSE",
-    "INSERT": "EXPLAIN INSERT INTO {table} ({column}) VALUES (DEFAULT)",
-    "UPDATE": "EXPLAIN UPDATE {table} SET {column} = DEFAULT WHERE FALSE",
-    "DELETE": "EXPLAIN DELETE FROM {table} WHERE FALSE",
-}
+from toolkit.outbox.privileges import lacking_privileges
 
 
 def server(session: Session) -> Iterator[Check]:
@@ -49,7 +41,8 @@ def tables(session: Session) -> Iterator[Check]:
     except WrongFormat as error:
         yield Check("tables", "problem", str(error))
         return
-    if absent := [each.table for each in migrations if each.subject.startswith("table ")]:
+    absent = [each.table for each in migrations if each.subject.startswith("table ")]
+    if absent:
         detail = f"Missing, or hidden from this user: {', '.join(absent)}."
         yield Check("tables", "problem", detail, "toolkit init")
     for subject, table_name, statement in migrations:
@@ -63,21 +56,14 @@ def tables(session: Session) -> Iterator[Check]:
 
 
 def transactional(name: str, table: Table) -> Iterator[Check]:
-    if table.engine != "InnoDB":
+    if not table.is_transactional:
         detail = f"{table.name} is {table.engine}, so a change and its outbox row are not one transaction."
         yield Check(name, "problem", detail, f"ALTER TABLE {table.sql} ENGINE = InnoDB;")
 
 
 def privileges(session: Session) -> Iterator[Check]:
-    """By trying, which also counts what is held through a role. EXPLAIN writes nothing."""
     for table in _own_tables(session):
-        column = next(column for column in table.columns.values() if column.name != "id")
-        lacking = [
-            privilege
-            for privilege, statement in _TRIALS.items()
-            if (privilege == "SELECT" or table.name != format_version.name)
-            and not _is_allowed(session, statement.format(table=table.sql, column=column.sql))
-        ]
+        lacking = lacking_privileges(session, table.name)
         if lacking:
             scope = f"{quote(session.value('SELECT DATABASE()'))}.{table.sql}"
             detail = f"This user lacks {', '.join(lacking)} on {table.name}."
@@ -86,10 +72,12 @@ def privileges(session: Session) -> Iterator[Check]:
 
 def poller(deployment: Deployment, session: Session, entities: Iterable[Entity]) -> Iterator[Check]:
     is_running = is_taken(session, poller_lock_name(session, deployment.config.poller))
-    if not is_running or not (heartbeat := read_heartbeat(session)):
+    heartbeat = read_heartbeat(session) if is_running else None
+    if heartbeat is None:
         return
     _, report = heartbeat
-    if other := [each.name for each in entities if report.definitions.get(each.name) != each.definition.hash]:
+    other = [each.name for each in entities if report.definitions.get(each.name) != each.definition.hash]
+    if other:
         detail = f"The poller on {report.host} runs with another definition of {', '.join(other)}."
         yield Check(
             "poller",
@@ -102,15 +90,3 @@ def poller(deployment: Deployment, session: Session, entities: Iterable[Entity])
 def _own_tables(session: Session) -> list[Table]:
     catalog = Catalog(session)
     return [catalog.table(name) for name in table_names() if name in catalog.table_names]
-
-
-def _is_allowed(session: Session, statement: str) -> bool:
-    try:
-        session.execute(statement)
-    except QueryError as error:
-        return error.code not in PRIVILEGE_CODES
-    except DatabaseOutage as outage:
-        # That has a check of its own, and the server is not unreachable.
-        if outage.code not in READ_ONLY_CODES:
-            raise
-    return True

@@ -8,9 +8,9 @@ from toolkit.deployment import Deployment
 from toolkit.documents.entity import Entity
 from toolkit.errors import ConfigError, ToolkitError
 from toolkit.operations.doctor.check import Check
+from toolkit.operations.setup.trial import try_documents
 from toolkit.operations.standing.assess import assess
 from toolkit.operations.standing.needs import listed, mapping_differences
-from toolkit.operations.trial import try_documents
 from toolkit.search.client import SearchRefusal
 from toolkit.search.condition import index_condition
 from toolkit.search.indexes import write_alias
@@ -22,7 +22,7 @@ _PIPELINE_SETTINGS = ("index.default_pipeline", "index.final_pipeline")
 
 def version(deployment: Deployment) -> Check:
     try:
-        about = deployment.search.request("GET", "/")
+        about = deployment.search.call(deployment.search.api.info)
     except SearchRefusal as refusal:
         return Check("search", "problem", str(refusal), "Check search.url.")
     if "OpenSearch" not in about.get("tagline", ""):

@@ -7,7 +7,7 @@ from toolkit.database.session import Session
 from toolkit.database.sql import row_of
 from toolkit.database.tables import Column, Table
 from toolkit.documents.entity import Entity
-from toolkit.documents.tree import routes
+from toolkit.documents.model.tree import routes
 from toolkit.errors import BrokenEntity
 from toolkit.operations.doctor.check import Check
 from toolkit.operations.doctor.database import transactional
@@ -19,12 +19,13 @@ _TRIAL_DOCUMENTS = 20
 def trial_build(session: Session, entity: Entity) -> Check:
     try:
         with session.snapshot():
-            ids = next(entity.scan_ids(session, _TRIAL_DOCUMENTS), [])
+            ids = next(entity.keys.pages(session, _TRIAL_DOCUMENTS), [])
             failed = entity.build(session, ids).failed
     except QueryError as error:
         raise BrokenEntity(f"entity.{entity.name}: {error.server_message}.") from None
     name = f"entity {entity.name}"
-    for document_id, reason in failed.items():
+    if failed:
+        document_id, reason = next(iter(failed.items()))
         return Check(
             name, "problem", f"id {document_id} {reason}", "Mend the row, the builder or the transform."
         )

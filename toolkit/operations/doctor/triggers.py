@@ -2,11 +2,9 @@
 
 from collections.abc import Iterator
 
-from toolkit.capture.gaps import find_gaps
-from toolkit.capture.inventory import Installed, installed_triggers, trigger_state
-from toolkit.capture.plan import CapturePlan
+from toolkit.capture.gaps import Gaps, find_gaps
+from toolkit.capture.inventory import Installed
 from toolkit.config import Config
-from toolkit.database.catalog import Catalog
 from toolkit.database.failures import QueryError
 from toolkit.database.session import Session
 from toolkit.operations.doctor.check import Check
@@ -14,24 +12,24 @@ from toolkit.terminal import counted
 
 
 def triggers(config: Config, session: Session) -> Iterator[Check]:
-    if not installed_triggers(session):
-        yield _by_the_record(config, session)
+    gaps = find_gaps(session, config)
+    if not gaps.visible:
+        yield _by_the_record(config, gaps)
         return
-    state = trigger_state(session, CapturePlan(config, Catalog(session)))
-    faults = list(_definers(session, state.installed))
-    for adjective, found in (("missing", state.missing), ("outdated", state.outdated)):
+    faults = list(_definers(session, gaps.visible))
+    for adjective, found in (("missing", gaps.missing), ("outdated", gaps.outdated)):
         if found:
             on = ", ".join(sorted({trigger.table for trigger in found}))
             detail = f"{counted(len(found), f'{adjective} trigger')}, on {on}."
             faults.append(Check("triggers", "problem", detail, "toolkit init --triggers"))
-    yield from faults or [Check("triggers", "ok", f"All {len(state.installed)} match the config.")]
+    yield from faults or [Check("triggers", "ok", f"All {len(gaps.visible)} match the config.")]
 
 
-def _by_the_record(config: Config, session: Session) -> Check:
-    gaps = find_gaps(session, CapturePlan(config, Catalog(session)))
+def _by_the_record(config: Config, gaps: Gaps) -> Check:
     if not gaps.are_in_use:
         return Check("triggers", "ok", "None is installed, so the application must enqueue every change.")
-    if reason := next(filter(None, map(gaps.reason_for, config.entity)), None):
+    reason = next(filter(None, map(gaps.reason_for, config.entity)), None)
+    if reason:
         return Check("triggers", "problem", reason, "toolkit init --triggers")
     detail = (
         "They are hidden from this user. Those last installed still exist, on tables that have not changed."

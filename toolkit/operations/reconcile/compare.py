@@ -9,9 +9,9 @@ from typing import NamedTuple
 from toolkit.background import in_background
 from toolkit.database.session import Session
 from toolkit.deployment import Deployment
-from toolkit.documents.building import Built
 from toolkit.documents.entity import Entity
-from toolkit.documents.ids import Id
+from toolkit.documents.model.built import Built
+from toolkit.documents.model.ids import Id
 from toolkit.errors import Outage
 from toolkit.operations.reconcile.difference import difference
 from toolkit.patience import patiently
@@ -34,9 +34,12 @@ def compare_batches(
     """Builds each batch while the one before is fetched. A batch is fetched only once its size is known."""
     waiting: deque[tuple[Sequence[Id], Built, Future[list[Stored]]]] = deque()
 
-    def build(ids: Sequence[Id]) -> Built:
+    def build_in_snapshot(ids: Sequence[Id]) -> Built:
         with session.snapshot():
             return entity.build(session, ids)
+
+    def build_patiently(_: Session, ids: Sequence[Id]) -> Built:
+        return patiently(session, deployment.outage_seconds, partial(build_in_snapshot, ids))
 
     def compare(ids: Sequence[Id], built: Built, fetching: Future[list[Stored]]) -> Compared:
         try:
@@ -53,14 +56,10 @@ def compare_batches(
             {each: stored.version for each, stored in pairs if difference(built, each, stored.source)},
         )
 
-    for batch in batches:
-        while batch:
-            head, batch = entity.split(batch)
-            built = patiently(session, deployment.outage_seconds, partial(build, head))
-            ids, batch = built.without_postponed(head), [*built.postponed, *batch]
-            waiting.append((ids, built, in_background(fetch, deployment.search, index, ids)))
-            if len(waiting) > _FETCHERS:
-                yield compare(*waiting.popleft())
+    for ids, built in entity.build_all(session, batches, build_patiently):
+        waiting.append((ids, built, in_background(fetch, deployment.search, index, ids)))
+        if len(waiting) > _FETCHERS:
+            yield compare(*waiting.popleft())
     yield from (compare(*each) for each in waiting)
 
 
@@ -69,7 +68,7 @@ def suspected_orphans(
 ) -> Suspects:
     """Those that the index holds, though no row that should be indexed has exactly that key."""
     keys = list(filter(entity.is_key, ids))
-    rows = set(entity.spellings(session, keys, entity.root.where_sql).values())
+    rows = set(entity.keys.passing(session, keys))
     strays = [each for each in ids if each not in rows]
     found = fetch_versions(deployment.search, index, strays) if strays else []
     return {each: version for each, version in zip(strays, found, strict=True) if version is not None}

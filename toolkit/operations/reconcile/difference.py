@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from toolkit.documents.building import Built
-from toolkit.documents.ids import Id
+from toolkit.documents.model.built import Built
+from toolkit.documents.model.ids import Id
 from toolkit.operations.reconcile.report import Kind
 
 ABSENT = object()
@@ -26,7 +26,8 @@ class FieldDifference(NamedTuple):
 
 
 def difference(built: Built, document_id: Id, indexed: bytes | None) -> Difference | None:
-    if error := built.failed.get(document_id):
+    error = built.failed.get(document_id)
+    if error:
         return Difference("missing" if indexed is None else "stale", [], error)
     # Absent only for another spelling of a key whose row cannot be built; that spelling has no document.
     source = built.sources.get(document_id)

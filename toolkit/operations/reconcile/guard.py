@@ -16,7 +16,7 @@ def is_mass_deletion(lost: int, out_of: int) -> bool:
 def shrinkage(deployment: Deployment, session: Session, entity: Entity, index: str) -> str | None:
     """Judged by the counts alone: how far the index would shrink, if that is a mass deletion."""
     deployment.indexes.refresh(index)
-    has, would_have = deployment.indexes.count(index), entity.count(session)
+    has, would_have = deployment.indexes.count(index), entity.keys.count(session)
     if not is_mass_deletion(has - would_have, has):
         return None
     return f"{entity.index} has {has:,} documents and would be left with {would_have:,}."

@@ -9,10 +9,10 @@ from toolkit.documents.entity import Entity
 from toolkit.errors import ToolkitError
 from toolkit.operations.reconcile.run import Reconciliation
 from toolkit.operations.reconcile.scope import Scope
+from toolkit.operations.standing.succession import take_over
 from toolkit.operations.standing.verifying import Verification
-from toolkit.operations.succession import take_over
-from toolkit.ownership import Ownership
-from toolkit.sync import Syncer
+from toolkit.sync.fencing import writable_index
+from toolkit.sync.ownership import Ownership
 from toolkit.terminal import counted
 
 
@@ -32,7 +32,7 @@ class LiveReconciliation(Reconciliation):
         super().compare(scope, advance)
 
     def repair_live_index(self) -> None:
-        live = Syncer(self._deployment, self._session, self._entity).live_index()
+        live = writable_index(self._deployment, self._session, self._entity)
         if self._is_whole and live.definition != self._entity.definition.hash:
             take_over(self._deployment, self._session, self._entity, live)
             # A poller with the earlier definition may have written since the comparison, so a second one follows.

@@ -1,10 +1,10 @@
 """What a comparison of one entity found."""
 
 from dataclasses import dataclass, field
-from itertools import islice
 from typing import Literal
 
-from toolkit.documents.ids import Id
+from toolkit.documents.model.ids import Id
+from toolkit.operations.fill.failures import keep_first
 
 Kind = Literal["missing", "stale", "orphaned"]
 Coverage = Literal["in_flight", "dead_lettered", "uncovered"]
@@ -63,4 +63,4 @@ class ReconcileReport:
 
     def add_unrepaired(self, reasons: dict[Id, str]) -> None:
         self.unrepaired += len(reasons)
-        self.failures.update(islice(reasons.items(), FINDINGS_KEPT - len(self.failures)))
+        keep_first(self.failures, reasons)

@@ -11,8 +11,9 @@ from toolkit.background import in_background
 from toolkit.database.session import Session
 from toolkit.deployment import Deployment
 from toolkit.documents.entity import Entity
-from toolkit.documents.ids import Id, chunked
-from toolkit.operations.fill import sync_batches
+from toolkit.documents.model.ids import Id, chunked
+from toolkit.operations.fill.run import sync_batches
+from toolkit.operations.fill.workers import run_job
 from toolkit.operations.reconcile.compare import Compared, Suspects, compare_batches, suspected_orphans
 from toolkit.operations.reconcile.confirm import Confirmed, confirm
 from toolkit.operations.reconcile.coverage import Cover
@@ -20,9 +21,8 @@ from toolkit.operations.reconcile.guard import is_mass_deletion
 from toolkit.operations.reconcile.ledger import Ledger
 from toolkit.operations.reconcile.report import FINDINGS_KEPT, Finding, ReconcileReport
 from toolkit.operations.reconcile.scope import Scope
-from toolkit.operations.workers import run_job
 from toolkit.patience import patiently
-from toolkit.sync import BATCH_IDS
+from toolkit.sync.pipeline import BATCH_IDS
 
 # The outbox's backlog is read once for this many.
 _SUSPECTS_PER_SNAPSHOT = 30_000

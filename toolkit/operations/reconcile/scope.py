@@ -7,13 +7,13 @@ from itertools import chain, islice
 from typing import Self
 
 from toolkit.database.session import Session
-from toolkit.database.sql import all_of
 from toolkit.documents.entity import Entity
-from toolkit.documents.ids import Id, chunked, parse_key
+from toolkit.documents.model.ids import Id, chunked, parse_key
+from toolkit.documents.read.keys import EVERY_KEY, KeyRange
 from toolkit.errors import ConfigError
 from toolkit.search.client import SearchClient
 from toolkit.search.reading import scan_ids
-from toolkit.sync import BATCH_IDS
+from toolkit.sync.pipeline import BATCH_IDS
 
 
 @dataclass(frozen=True)
@@ -36,16 +36,18 @@ class Scope:
             raise ConfigError(f"The range is empty: {first!r} comes after {last!r}.")
         return scope
 
+    @property
+    def range(self) -> KeyRange:
+        return KeyRange(self.first, self.last)
+
     def count(self, session: Session, entity: Entity) -> int:
-        rows = int(session.value(f"SELECT COUNT(*) FROM {self._rows(entity)}"))
+        rows = entity.keys.count(session, self.range)
         return min(rows, self.sample or rows)
 
     def database_ids(self, session: Session, entity: Entity, outage_seconds: float) -> Iterator[list[Id]]:
         if self.sample is None:
-            return entity.scan_ids(session, BATCH_IDS, self.first, self.last, outage_seconds=outage_seconds)
-        key = entity.key.as_key(entity.key.sql)
-        rows = session.rows(f"SELECT {key} FROM {self._rows(entity)} ORDER BY RAND() LIMIT {self.sample}")
-        return chunked(sorted(row[0] for row in rows), BATCH_IDS)
+            return entity.keys.pages(session, BATCH_IDS, self.range, outage_seconds=outage_seconds)
+        return chunked(entity.keys.sample(session, self.sample, self.range), BATCH_IDS)
 
     def index_ids(
         self, client: SearchClient, index: str, size: int, session: Session, entity: Entity
@@ -62,25 +64,9 @@ class Scope:
 
     def _within(self, session: Session, entity: Entity, page: list[str]) -> list[Id]:
         ids = [document_id(entity, text) for text in page]
-        if self.first is None and self.last is None:
+        if self.range == EVERY_KEY:
             return ids
-        keys = [each for each in ids if entity.is_key(each)]
-        # The server decides, because text is ordered by the key's collation.
-        tests = (all_of(self._bounds(entity, entity.key.key_literal(each))) for each in keys)
-        answers = (
-            answer for some in chunked(tests, 500) for answer in session.rows(f"SELECT {', '.join(some)}")[0]
-        )
-        return [each for each, is_within in zip(keys, answers, strict=True) if is_within]
-
-    def _rows(self, entity: Entity) -> str:
-        wanted = all_of([*self._bounds(entity, entity.key.sql), entity.root.where_sql])
-        return f"{entity.root.table.sql} WHERE {wanted}"
-
-    def _bounds(self, entity: Entity, subject: str) -> list[str]:
-        bounds = ((">=", self.first), ("<=", self.last))
-        return [
-            f"{subject} {test} {entity.key.key_literal(bound)}" for test, bound in bounds if bound is not None
-        ]
+        return entity.keys.in_range(session, list(filter(entity.is_key, ids)), self.range)
 
 
 def document_id(entity: Entity, text: str) -> Id:

@@ -6,8 +6,6 @@ from typing import Literal
 from msgspec.structs import replace
 
 from toolkit.capture.gaps import Gaps, find_gaps
-from toolkit.capture.plan import CapturePlan
-from toolkit.database.catalog import Catalog
 from toolkit.database.session import Session
 from toolkit.deployment import Deployment
 from toolkit.documents.entity import Entity
@@ -16,8 +14,8 @@ from toolkit.operations.standing.evidence import doubt_of, gather_evidence
 from toolkit.operations.standing.needs import find_need
 from toolkit.outbox.rebuilds import find_rebuild
 from toolkit.outbox.verification import Record, read_record
-from toolkit.ownership import Claim, NotOurs, Ownership
 from toolkit.search.indexes import IndexState
+from toolkit.sync.ownership import Claim, NotOurs, Ownership
 
 Kind = Literal["broken", "owner", "config", "capture", "unverified"]
 
@@ -46,7 +44,8 @@ def assess(deployment: Deployment, session: Session, live: dict[str, IndexState]
             standing.faults["owner" if isinstance(error, NotOurs) else "broken"] = str(error)
     gaps = _capture_gaps(deployment, session, entities)
     for name in entities:
-        if reason := gaps.reason_for(name):
+        reason = gaps.reason_for(name)
+        if reason:
             standings[name].faults["capture"] = reason
     return standings
 
@@ -58,7 +57,8 @@ def _assess_index(
     ownership.refuse_foreign(live)
     if ownership.claim_on(live) is Claim.NOBODYS:
         raise NotOurs(f"The index {live.name} has no owner yet. Run `toolkit init` to claim it.")
-    if need := find_need(deployment.indexes, entity, live):
+    need = find_need(deployment.indexes, entity, live)
+    if need:
         standing.needs, standing.faults["config"] = need
         return
     record, evidence = standing.record, gather_evidence(session, entity, live)
@@ -66,7 +66,8 @@ def _assess_index(
     if rebuild and rebuild.index_name == live.name and record.evidence:
         # The rebuild has checked the index that it has just swapped in, and has yet to record that.
         evidence = replace(evidence, index=record.evidence.index)
-    if doubt := doubt_of(record, evidence):
+    doubt = doubt_of(record, evidence)
+    if doubt:
         standing.faults["unverified"] = f"{doubt} {_advice(deployment, record, live)}"
 
 
@@ -86,7 +87,7 @@ def _capture_gaps(deployment: Deployment, session: Session, entities: dict[str, 
     if len(entities) < len(deployment.config.entity):
         return Gaps()
     try:
-        return find_gaps(session, CapturePlan(deployment.config, Catalog(session)))
+        return find_gaps(session, deployment.config)
     except ConfigError:
         # This user may not read some table whose foreign keys reach the documents.
         return Gaps()

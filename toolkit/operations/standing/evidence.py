@@ -3,7 +3,7 @@
 from toolkit.database.server import identify, started_at, table_stamps
 from toolkit.database.session import Session
 from toolkit.documents.entity import Entity
-from toolkit.outbox import tables
+from toolkit.outbox.signals import OUTBOX_TABLE
 from toolkit.outbox.verification import Evidence, Record
 from toolkit.search.indexes import IndexState
 
@@ -13,7 +13,7 @@ _SAME_START_SECONDS = 5
 def gather_evidence(session: Session, entity: Entity, index: IndexState) -> Evidence:
     # In one transaction, so that a proxy asks the primary each time.
     with session.transaction():
-        stamps = table_stamps(session, [*entity.tables, tables.outbox.name])
+        stamps = table_stamps(session, [*entity.tables, OUTBOX_TABLE])
         return Evidence(identify(session).server, started_at(session), index.history, dict(stamps))
 
 

@@ -27,7 +27,8 @@ def find_need(indexes: Indexes, entity: Entity, live: IndexState) -> Need | None
         reason = f"{live.name} was filled from a later definition than this config's."
         return Need("rebuild", f"{reason} Deploy that config here, or run `toolkit rebuild`.")
     is_edited = live.definition not in (None, entity.definition.hash)
-    if is_edited and (loss := _more_than_additions(entity, live, adds_fields=bool(unmapped))):
+    loss = _more_than_additions(entity, live, adds_fields=bool(unmapped)) if is_edited else None
+    if loss:
         return Need("rebuild", f"Since {live.name} was filled, {loss}. Run `toolkit rebuild`.")
     if conflicts:
         reason = f"The mapping of {live.name} is not the config's: {listed(conflicts + unmapped)}."
@@ -63,7 +64,8 @@ def _more_than_additions(entity: Entity, live: IndexState, *, adds_fields: bool)
     if live.outline is None:
         return "the entity's definition has changed"
     held, wanted = msgspec.convert(live.outline, Outline), entity.definition.outline
-    if loss := held.lost_by(wanted):
+    loss = held.lost_by(wanted)
+    if loss:
         return f"the config {loss}"
     # New fields often come with the Python that fills them.
     if held.code != wanted.code and not adds_fields:

@@ -1,0 +1,51 @@
+"""Document ids: whole numbers for an integer key, text for any other."""
+
+import re
+from collections.abc import Iterable, Iterator
+from decimal import Decimal
+from itertools import islice
+from numbers import Integral
+from typing import TypeVar
+from uuid import UUID
+
+from toolkit.database.tables import Column, KeyValue, Kind
+
+Id = int | str
+_Item = TypeVar("_Item")
+_WHOLE_NUMBER = re.compile(r"\s*([+-]?[0-9]{1,30})(\.0*)?\s*")
+_INTEGER_RANGE = range(-(2**63), 2**64)
+
+
+def parse_key(column: Column, given: object) -> KeyValue | None:
+    """The value of `column` that `given` means, or None if it could not be one."""
+    if type(given) is int and column.kind is Kind.INTEGER:
+        return given if given in _INTEGER_RANGE else None
+    if isinstance(given, bool):
+        return None
+    if isinstance(given, Integral) or (isinstance(given, float) and given.is_integer() and given < 2**53):
+        given = int(given)
+    elif isinstance(given, Decimal | UUID):
+        given = str(given)
+    if column.is_whole_number:
+        digits = _WHOLE_NUMBER.fullmatch(given) if isinstance(given, str) else None
+        if digits:
+            given = int(digits[1])
+        return given if isinstance(given, int) and given in _INTEGER_RANGE else None
+    if column.kind is Kind.BINARY:
+        given = given.hex() if isinstance(given, bytes) else given
+        return given if isinstance(given, str) and re.fullmatch(r"([0-9a-fA-F]{2})*", given) else None
+    is_text = isinstance(given, str) and not re.search("[\ud800-\udfff]", given)
+    return str(given) if is_text or isinstance(given, int) else None
+
+
+def usable_ids(key: Column, given: Iterable[object]) -> list[Id]:
+    """What an application may enqueue: the distinct values that the key could hold."""
+    parsed = dict.fromkeys(parse_key(key, value) for value in given)
+    lowest = 0 if "unsigned" in key.declared_type else _INTEGER_RANGE.start
+    return [value for value in parsed if isinstance(value, str) or (value is not None and value >= lowest)]
+
+
+def chunked(items: Iterable[_Item], size: int) -> Iterator[list[_Item]]:
+    remaining = iter(items)
+    while chunk := list(islice(remaining, size)):
+        yield chunk

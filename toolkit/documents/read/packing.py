@@ -1,0 +1,100 @@
+"""Fetch a result as one long value.
+
+PyMySQL spends microseconds of Python on every row and column, which is most of the cost of a build. Splitting
+one string costs a tenth of that. Having the server write JSON instead would cost it what the client saves.
+"""
+
+import re
+import secrets
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from toolkit.database.sql import Queryable, Row
+from toolkit.database.tables import Column, Kind
+from toolkit.errors import ToolkitError
+
+if TYPE_CHECKING:
+    from toolkit.database.session import Session
+
+_SEPARATOR = "\x1f"
+# Random, so that no stored text equals them.
+_NULL, _END = ("\x1e" + secrets.token_urlsafe(8) for _ in range(2))
+_SORTED_ALIKE = (Kind.INTEGER, Kind.DECIMAL, Kind.DATE, Kind.DATETIME)
+_SHORT_TEXT = 64
+_BYTES_A_VALUE = 8
+
+Columns = Sequence[Sequence[Any]]
+"""A result as one sequence of values for each thing selected."""
+
+
+class Selected(NamedTuple):
+    """An expression that gives a whole number or text."""
+
+    sql: str
+    is_number: bool = False
+    nullable: bool = True
+
+
+class TooLarge(ToolkitError):
+    def __init__(self, size: int) -> None:
+        super().__init__(f"it reads {size:,} bytes from one table, far over search.max_document_bytes")
+        self.size = size
+
+
+class BoundedReader(NamedTuple):
+    """A connection on which no selection fetches more than `most_bytes`. It raises TooLarge instead."""
+
+    session: "Session"
+    most_bytes: int
+
+    def rows(self, sql: str) -> Sequence[Row]:
+        return self.session.rows(sql)
+
+
+def sorts_alike(column: Column) -> bool:
+    """Whether both ways of selecting order by it in the same way. ORDER BY sees only the start of long text."""
+    length = re.fullmatch(r"(?:var)?char\((\d+)\)", column.declared_type)
+    return column.kind in _SORTED_ALIKE or (length is not None and int(length[1]) <= _SHORT_TEXT)
+
+
+def select_plain(connection: Queryable, select: Sequence[Selected], source: str, ordering: str) -> Columns:
+    if isinstance(connection, BoundedReader):
+        lengths = (f"IFNULL(LENGTH({each.sql}), 0)" for each in select if not each.is_number)
+        row_size = " + ".join([str(_BYTES_A_VALUE * len(select)), *lengths])
+        ((size,),) = connection.rows(f"SELECT IFNULL(SUM({row_size}), 0) FROM {source}")
+        if size > connection.most_bytes:
+            raise TooLarge(int(size))
+    rows = connection.rows(f"SELECT {', '.join(each.sql for each in select)} FROM {source}{ordering}")
+    return list(zip(*rows, strict=True)) or [()] * len(select)
+
+
+def select_packed(connection: Queryable, select: Sequence[Selected], source: str, ordering: str) -> Columns:
+    """The same as select_plain, which takes over if a value holds the separator or the result was cut.
+
+    The server cuts it at the session's group_concat_max_len, which therefore bounds what this fetches.
+    """
+    parts = ", ".join(map(_part, select))
+    # With the marker at each row's end, stray separators cannot make up for a cut or a dropped value.
+    row = f"CONCAT_WS('{_SEPARATOR}', {parts}, '{_END}')"
+    ((count, packed),) = connection.rows(
+        f"SELECT COUNT(*), GROUP_CONCAT({row}{ordering} SEPARATOR '{_SEPARATOR}') FROM {source}"
+    )
+    if not count:
+        return [()] * len(select)
+    values, width = (packed or "").split(_SEPARATOR), len(select) + 1
+    if len(values) != count * width or values[width - 1 :: width].count(_END) != count:
+        return select_plain(connection, select, source, ordering)
+    return [_column(each, values[place::width]) for place, each in enumerate(select)]
+
+
+def _part(selected: Selected) -> str:
+    text = selected.sql if selected.is_number else f"CONVERT({selected.sql} USING utf8mb4)"
+    return f"IFNULL({text}, '{_NULL}')" if selected.nullable else text
+
+
+def _column(selected: Selected, values: list[str]) -> Sequence[Any]:
+    if not (selected.nullable and _NULL in values):
+        return list(map(int, values)) if selected.is_number else values
+    if selected.is_number:
+        return [None if value == _NULL else int(value) for value in values]
+    return [None if value == _NULL else value for value in values]

@@ -1,0 +1,1 @@
+"""What happens to a document after its rows have been read."""

@@ -1,0 +1,1 @@
+"""Finding, hashing and running a `transform` or a `builder`."""

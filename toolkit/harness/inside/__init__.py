@@ -1,0 +1,1 @@
+"""The parts of the harness that run inside the process under test."""

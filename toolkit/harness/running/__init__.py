@@ -1,0 +1,1 @@
+"""Finding scenarios, and running each to its verdict."""

@@ -1,0 +1,1 @@
+"""What the user brings to a run: a config, dumps and Python."""

@@ -1,0 +1,54 @@
+"""What a run puts to the test: a config, and data to fill its tables."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from toolkit.config import load_config
+from toolkit.harness.sample import bundled_sample
+from toolkit.harness.sql import query, quoted
+from toolkit.harness.stack import DatabaseServer
+from toolkit.harness.subject.dumps import Dump
+from toolkit.outbox.migrations import table_names
+
+_SAMPLE_SIZE = 200
+
+
+@dataclass(frozen=True)
+class Subject:
+    description: str
+    config_path: Path
+    load: Callable[[DatabaseServer, str, int], object]
+    """Fills the named database, given a seed."""
+
+
+def sample_subject() -> Subject:
+    sample = bundled_sample()
+    return Subject(
+        "the bundled sample",
+        sample.config_path,
+        lambda server, database, seed: sample.load(server, database, _SAMPLE_SIZE, seed),
+    )
+
+
+def own_subject(config_path: Path, dump_paths: Sequence[Path]) -> Subject:
+    """Both are read now, so that a mistake in either shows before any server starts."""
+    load_config(config_path)
+    dumps = [Dump(path) for path in dump_paths]
+
+    def load(server: DatabaseServer, database: str, seed: int) -> None:
+        for dump in dumps:
+            dump.load(server, database)
+        _forget_dumped_queue(server, database)
+
+    return Subject(f"{config_path} on {', '.join(map(str, dump_paths))}", config_path.absolute(), load)
+
+
+def _forget_dumped_queue(server: DatabaseServer, database: str) -> None:
+    """Its rows speak of another index. The outbox keeps the shape that the user gave it."""
+    with server.connect(database) as connection:
+        for (table,) in query(connection, "SHOW TABLES"):
+            if table in table_names():
+                query(
+                    connection, f"{'TRUNCATE' if table == 'reindex_outbox' else 'DROP'} TABLE {quoted(table)}"
+                )

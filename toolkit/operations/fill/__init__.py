@@ -1,0 +1,1 @@
+"""Writing every document of an entity, for `backfill` and `rebuild`."""

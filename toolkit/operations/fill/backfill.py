@@ -1,0 +1,63 @@
+"""Index every row of an entity, in its live index."""
+
+from collections.abc import Callable
+from contextlib import closing
+
+from toolkit.database.session import Session
+from toolkit.deployment import Deployment
+from toolkit.documents.entity import Entity
+from toolkit.errors import Unverified
+from toolkit.operations.fill.run import FillReport, fill
+from toolkit.operations.reconcile.compare import suspected_orphans
+from toolkit.operations.reconcile.scope import document_id
+from toolkit.operations.standing.succession import take_over
+from toolkit.operations.standing.verifying import Verification
+from toolkit.search.reading import scan_ids
+from toolkit.sync.fencing import writable_index
+from toolkit.terminal import counted
+
+
+def backfill(
+    deployment: Deployment,
+    session: Session,
+    entity: Entity,
+    *,
+    workers: int = 1,
+    advance: Callable[[int], None] = lambda documents: None,
+) -> FillReport:
+    """Fill the live index, and record what that has shown of it."""
+    live = writable_index(deployment, session, entity)
+    take_over(deployment, session, entity, live)
+    verification = Verification(session, entity, live)
+    deployment.indexes.refresh(live.name)
+    was_empty = not deployment.indexes.count(live.name)
+    report = fill(deployment, session, entity, workers=workers, advance=advance)
+    if report.failed:
+        example, reason = next(iter(report.failures.items()))
+        failed = counted(report.failed, "document")
+        verification.failed(
+            f"A backfill could not index {failed}, such as id {example}: {reason:.300}.", has_filled=True
+        )
+    elif (
+        verification.was_needed
+        and not was_empty
+        and _may_hold_orphans(deployment, session, entity, live.name)
+    ):
+        verification.failed("It holds documents that have no row, which a backfill leaves.", has_filled=True)
+    else:
+        verification.passed()
+    return report
+
+
+def _may_hold_orphans(deployment: Deployment, session: Session, entity: Entity, index: str) -> bool:
+    with closing(scan_ids(deployment.search, index)) as pages:
+        try:
+            for page in pages:
+                if suspected_orphans(
+                    deployment, session, entity, [document_id(entity, text) for text in page], index
+                ):
+                    return True
+        except Unverified:
+            # Another writer stored documents with a routing value.
+            return True
+    return False

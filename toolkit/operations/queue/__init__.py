@@ -1,0 +1,1 @@
+"""Working on the outbox by hand: `toolkit enqueue` and `toolkit deadletters`."""

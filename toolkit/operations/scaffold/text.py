@@ -1,0 +1,102 @@
+"""Write drafted entities as a commented toolkit.toml."""
+
+import json
+import re
+import textwrap
+from collections.abc import Iterator, Sequence
+
+from toolkit.config import Config
+from toolkit.operations.scaffold.draft import Draft
+from toolkit.terminal import one_line
+
+_WIDTH = 100
+_HEADER = """\
+# Drafted from the database's foreign keys. Only the columns listed here are indexed, so read
+# the lists and remove whatever should not be searchable. Then run:
+#   toolkit init --triggers && toolkit backfill && toolkit poll
+
+# TOOLKIT_DATABASE_URL and TOOLKIT_SEARCH_URL override these. To keep a password out of both, add
+# password_env = "VARIABLE" or password_file = "path" to the section."""
+
+
+def scaffold_text(config: Config, entities: Sequence[Draft]) -> str:
+    search = config.search.url or "http://localhost:9200"
+    lines = [_HEADER]
+    for section, urls in (("database", config.database.url), ("search", search)):
+        # Split only where another URL begins: a stray comma may be part of a password.
+        each = re.split(r",\s*(?=https?://)", urls) if isinstance(urls, str) else urls
+        lines += [f"[{section}]", f"url = {_string(','.join(map(_without_password, each)))}", ""]
+    for entity in entities:
+        lines += _section(entity, [])
+    return "\n".join(lines).rstrip()
+
+
+def _without_password(url: str) -> str:
+    """Even in a URL that is malformed because of what its password holds."""
+    without_login = re.sub(r"(://[^:/]*):.*@", r"\1@", url)
+    return re.sub(r"(?i)(passw[^=&]*=)[^&]*", r"\1", without_login)
+
+
+def _section(draft: Draft, above: list[str]) -> Iterator[str]:
+    path = [*above, draft.kind, _key(draft.name)]
+    yield f"[{'.'.join(path)}]  # {_purpose(draft)}"
+    yield f"table = {_string(draft.table)}"
+    if draft.kind == "entity":
+        yield f"index = {_string(draft.name)}"
+        yield '# where = "deleted = 0"  # rows that fail this are kept out of the index'
+    elif not draft.junction:
+        yield f"on = {_pairs(draft.on)}"
+    yield from _fields(draft)
+    if draft.ancestors:
+        yield f"ancestors = {_string(draft.ancestors)}  # adds the rows above it, topmost first"
+    yield ""
+    junction = draft.junction
+    if junction:
+        yield f"[{'.'.join(path)}.through]"
+        yield f"table = {_string(junction.table)}"
+        yield f"parent = {_pairs(junction.on)}"
+        yield f"child = {_pairs(draft.on)}"
+        yield from _fields(junction) if junction.fields else ()
+        yield ""
+    for relation in draft.relations:
+        yield from _section(relation, path)
+
+
+def _purpose(draft: Draft) -> str:
+    if draft.kind == "entity":
+        return "one document for each row"
+    if draft.junction:
+        return "a list, with an item for each row of the junction"
+    return "a list" if draft.kind == "many" else "an object, or null"
+
+
+def _fields(draft: Draft) -> Iterator[str]:
+    names = [_string(name) for name in draft.fields]
+    single = f"fields = [{', '.join(names)}]"
+    if len(single) <= _WIDTH:
+        yield single
+    else:
+        yield "fields = ["
+        line = "   "
+        for name in names:
+            if len(line) + len(name) > _WIDTH:
+                yield line
+                line = "   "
+            line += f" {name},"
+        yield from (line, "]")
+    if draft.left_out:
+        comment = one_line(f"Left out: {', '.join(draft.left_out)}.")
+        yield from textwrap.wrap(comment, _WIDTH, initial_indent="# ", subsequent_indent="# ")
+
+
+def _pairs(on: dict[str, str]) -> str:
+    return "{ " + ", ".join(f"{_key(left)} = {_string(right)}" for left, right in on.items()) + " }"
+
+
+def _key(name: str) -> str:
+    return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else _string(name)
+
+
+def _string(text: str) -> str:
+    """JSON's escapes are TOML's too, for the characters that a name can hold."""
+    return json.dumps(text, ensure_ascii=not text.isprintable())

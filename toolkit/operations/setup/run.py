@@ -1,0 +1,149 @@
+"""Create whatever is missing: tables, indexes, aliases, mapped fields and triggers."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+from toolkit.capture.gaps import find_gaps
+from toolkit.capture.install import doubts_for, drop_triggers, install_triggers
+from toolkit.capture.inventory import (
+    Installed,
+    describe_step,
+    installed_triggers,
+    other_entity_types,
+    record_sql,
+    recorded_triggers,
+    trigger_state,
+)
+from toolkit.capture.plan import CapturePlan
+from toolkit.database.catalog import Catalog
+from toolkit.database.ddl import without_stalling_writers
+from toolkit.database.failures import PRIVILEGE_CODES, QueryError
+from toolkit.database.session import Session
+from toolkit.database.sql import SQL_MODE
+from toolkit.deployment import Deployment
+from toolkit.errors import ConfigError, ToolkitError
+from toolkit.operations.setup.indexes import IndexSetup
+from toolkit.outbox.marks import leave_mark
+from toolkit.outbox.migrations import Migration, full_script, pending_migrations
+
+
+class Setup:
+    def __init__(
+        self,
+        deployment: Deployment,
+        session: Session,
+        *,
+        triggers: bool = False,
+        drop_triggers: bool = False,
+        forget: Sequence[str] = (),
+        adopt: bool = False,
+    ) -> None:
+        """`forget` names entity types that the config lacks, and whose capture may end."""
+        self._deployment = deployment
+        self._session = session
+        self._installs_triggers = triggers
+        self._only_drops = drop_triggers
+        self._adopts = adopt
+        if triggers or drop_triggers:
+            self._refuse_to_end_others_capture(forget)
+
+    def apply(self) -> Iterator[str]:
+        """Yields a sentence for each change as it is made. A mistake in the config is found before any."""
+        session = self._session
+        if self._only_drops:
+            yield from map(describe_step, drop_triggers(session, self._to_drop()))
+            return
+        migrations = pending_migrations(session)
+        entities = self._deployment.registry.entities(session)
+        self._refuse_untransactional_tables()
+        for entity in entities:
+            self._indexes.check(entity)
+        yield from self._migrate(migrations)
+        for entity in entities:
+            yield from self._indexes.apply(entity)
+        if self._installs_triggers:
+            yield from map(describe_step, install_triggers(session, self._plan))
+
+    def warnings(self) -> list[str]:
+        """What is left for the user to do or to know."""
+        return [] if self._only_drops else [*self._capture_warnings(), *self._indexes.warnings()]
+
+    def statements(self) -> list[str]:
+        """The DDL in full, for a database like this one. Only an added column or key cannot be run twice."""
+        if self._only_drops:
+            return [*(trigger.sql for trigger in self._to_drop()), record_sql([])]
+        tables = full_script(self._session)
+        if not self._installs_triggers:
+            return tables
+        state = trigger_state(self._session, self._plan)
+        # A trigger keeps the sql_mode under which it was created, and must read a `where` as the poller does.
+        steps = [f"SET sql_mode = '{SQL_MODE}'"]
+        steps += [step.sql for step in state.steps(state.wanted)]
+        return [*tables, *steps, record_sql(state.wanted), *doubts_for(state.wanted)]
+
+    def script(self) -> str:
+        """The statements as a file for the command-line client."""
+        parts = (
+            f"DELIMITER ;;\n{sql};;\nDELIMITER ;" if sql.startswith("CREATE TRIGGER") else f"{sql};"
+            for sql in ["SET NAMES utf8mb4", *self.statements()]
+        )
+        return "\n\n".join(parts)
+
+    @cached_property
+    def _plan(self) -> CapturePlan:
+        return CapturePlan(self._deployment.config, Catalog(self._session))
+
+    @cached_property
+    def _indexes(self) -> IndexSetup:
+        return IndexSetup(self._deployment, self._session, adopts=self._adopts)
+
+    def _to_drop(self) -> list[Installed]:
+        """A user who cannot see them gets those on record: as SQL for a DBA, or with the missing privilege."""
+        return installed_triggers(self._session) or recorded_triggers(self._session)
+
+    def _refuse_to_end_others_capture(self, forget: Sequence[str]) -> None:
+        config = self._deployment.config
+        others = other_entity_types(self._session, [*config.entity, *forget])
+        if others:
+            raise ConfigError(
+                f"This would end the capture of {', '.join(others)}, which {config.path} does not define. "
+                "All the entities of a database belong in one config.\n"
+                f"If they were removed or renamed, add: {' '.join(f'--forget {name}' for name in others)}"
+            )
+
+    def _capture_warnings(self) -> Iterator[str]:
+        if not self._installs_triggers:
+            if find_gaps(self._session, self._deployment.config).are_stale:
+                yield "The triggers do not match this config. Run `toolkit init --triggers`."
+            return
+        for key in self._plan.keys_to_other_databases:
+            yield (
+                f"Changes that {key.referenced_database}.{key.referenced_table} makes to {key.table} through a "
+                "foreign key are not captured, because it is in another database."
+            )
+        for name, entity in self._deployment.config.entity.items():
+            if entity.builder:
+                yield f"Triggers capture only the table {entity.table} for {name}, which has its own builder."
+
+    def _refuse_untransactional_tables(self) -> None:
+        for table in self._plan.tables.values():
+            if not table.is_transactional:
+                raise ConfigError(
+                    f"{table.name} is {table.engine}, so a change and its outbox row would not be one transaction. "
+                    f"Run: ALTER TABLE {table.sql} ENGINE = InnoDB;"
+                )
+
+    def _migrate(self, migrations: Sequence[Migration]) -> Iterator[str]:
+        for migration in migrations:
+            try:
+                without_stalling_writers(self._session, migration.sql, migration.table)
+            except QueryError as error:
+                if error.code not in PRIVILEGE_CODES:
+                    raise
+                grant = self._session.grant_sql("CREATE, ALTER, INSERT, UPDATE")
+                raise ToolkitError(
+                    f"This user may not create the {migration.subject}.\n"
+                    f"Have an administrator run the output of `toolkit init --sql`, or: {grant}"
+                ) from None
+            yield f"Created the {migration.subject}."
+        leave_mark(self._session)

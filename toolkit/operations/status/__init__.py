@@ -1,0 +1,1 @@
+"""`toolkit status`, and a poller's metrics."""

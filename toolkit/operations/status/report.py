@@ -1,0 +1,152 @@
+"""Are changes arriving, and is every index known to be right? Nothing here writes to a server."""
+
+from dataclasses import dataclass, field
+
+from toolkit.config.durations import format_duration
+from toolkit.database.server import is_read_only
+from toolkit.database.session import Session
+from toolkit.deployment import Deployment
+from toolkit.documents.model.ids import Id
+from toolkit.operations.standing.assess import assess
+from toolkit.outbox.heartbeat import read_heartbeat
+from toolkit.outbox.lock import is_taken, poller_lock_name, rebuild_lock_name
+from toolkit.outbox.reports.backlog import Backlog, read_backlogs
+from toolkit.search.client import SearchOutage
+from toolkit.search.condition import index_condition
+from toolkit.search.indexes import IndexState
+from toolkit.sync.ownership import Ownership
+
+# A healthy poller's heartbeat can be a few seconds old, however small a lag is asked for.
+_SHORTEST_SILENCE = 10
+# The poller reports either as a broken entity.
+_BROKEN = ("broken", "owner")
+
+
+@dataclass
+class RebuildStatus:
+    index: str
+    documents: int | None
+    is_running: bool
+
+
+@dataclass
+class EntityStatus(Backlog):
+    alias: str | None = None
+    """None for an entity type that only the outbox knows."""
+    index: str | None = None
+    documents: int | None = None
+    rebuild: RebuildStatus | None = None
+    is_verified: bool = False
+    needs: str | None = None
+    """The command, backfill or rebuild, that an edit of the config calls for."""
+    repaired: int = 0
+    """Documents that the audit has mended."""
+    repaired_ids: list[Id] = field(default_factory=list)
+    """The latest few."""
+
+
+@dataclass
+class PollerStatus:
+    is_running: bool
+    heartbeat_age_seconds: float | None = None
+    host: str | None = None
+    pid: int | None = None
+
+
+@dataclass(frozen=True)
+class StatusProblem:
+    kind: str
+    """outage, broken, lag, poller, owner, config, capture or unverified."""
+    entity: str | None
+    reason: str
+
+
+@dataclass
+class Status:
+    healthy: bool
+    poller: PollerStatus
+    entities: dict[str, EntityStatus]
+    problems: list[StatusProblem] = field(default_factory=list)
+
+
+def read_status(deployment: Deployment, session: Session, max_lag: float) -> Status:
+    entities = {name: EntityStatus() for name in deployment.config.entity}
+    for name, backlog in read_backlogs(session, deployment.registry.canonical_name).items():
+        entities[name] = EntityStatus(**vars(backlog))
+    problems = _look_at_indexes(deployment, session, entities)
+    for name, entity in entities.items():
+        if entity.broken and not any(each.entity == name and each.kind in _BROKEN for each in problems):
+            problems.append(StatusProblem("broken", name, entity.broken))
+    is_work_waiting = any(entity.pending or entity.processing for entity in entities.values())
+    poller, reported = _look_at_poller(deployment, session, max_lag, is_work_waiting)
+    # What was seen here just now says more than the poller's account of the same trouble.
+    seen = {(problem.kind, problem.entity) for problem in problems}
+    seen |= {("broken", entity) for kind, entity in seen if kind in _BROKEN}
+    problems += [each for each in reported if seen.isdisjoint([(each.kind, each.entity), (each.kind, None)])]
+    for name, entity in entities.items():
+        if entity.lag_seconds > max_lag:
+            waited, limit = format_duration(entity.lag_seconds), format_duration(max_lag)
+            problems.append(
+                StatusProblem("lag", name, f"A change has waited {waited}; the limit is {limit}.")
+            )
+    return Status(not problems, poller, entities, problems)
+
+
+def _look_at_indexes(
+    deployment: Deployment, session: Session, entities: dict[str, EntityStatus]
+) -> list[StatusProblem]:
+    problems: list[StatusProblem] = []
+    for name, declared in deployment.config.entity.items():
+        entities[name].alias = declared.index
+    try:
+        readable: dict[str, IndexState] = {}
+        for name, declared in deployment.config.entity.items():
+            entity, live = entities[name], index_condition(deployment.indexes, declared.index)
+            entity.index, entity.documents = live.state.name if live.state else None, live.documents
+            if live.problem:
+                problems.append(StatusProblem("outage", name, live.problem))
+            if live.state and live.documents is not None:
+                readable[name] = live.state
+            entity.rebuild = _look_at_rebuild(deployment, session, name, live.state)
+        for name, standing in assess(deployment, session, readable).items():
+            entity, record = entities[name], standing.record
+            entity.is_verified, entity.needs = name in readable and not standing.faults, standing.needs
+            entity.repaired, entity.repaired_ids = record.repaired, record.repaired_ids or []
+            problems += [StatusProblem(kind, name, reason) for kind, reason in standing.faults.items()]
+    except SearchOutage as outage:
+        problems.append(StatusProblem("outage", None, str(outage)))
+    return problems
+
+
+def _look_at_rebuild(
+    deployment: Deployment, session: Session, name: str, live: IndexState | None
+) -> RebuildStatus | None:
+    rebuild = Ownership(deployment, session).trusted_rebuild(name, deployment.config.read_alias(name), live)
+    if rebuild is None:
+        return None
+    documents = index_condition(deployment.indexes, rebuild.index_name).documents
+    return RebuildStatus(rebuild.index_name, documents, is_taken(session, rebuild_lock_name(session, name)))
+
+
+def _look_at_poller(
+    deployment: Deployment, session: Session, max_lag: float, is_work_waiting: bool
+) -> tuple[PollerStatus, list[StatusProblem]]:
+    is_running = is_taken(session, poller_lock_name(session, deployment.config.poller))
+    absent = [StatusProblem("poller", None, "No poller is running. Start `toolkit poll`.")]
+    if is_read_only(session):
+        # A poller keeps letting go of the lock there, and cannot write its heartbeat.
+        absent = [StatusProblem("outage", None, "The database is read-only, so no poller can work on it.")]
+    heartbeat = read_heartbeat(session)
+    if heartbeat is None:
+        return PollerStatus(is_running), absent if is_work_waiting and not is_running else []
+    age, report = heartbeat
+    poller = PollerStatus(is_running, round(age, 1), report.host, report.pid)
+    if not is_running:
+        # `poll --drain` on a timer is absent most of the time.
+        is_missed = not report.is_bounded or (is_work_waiting and age > max_lag)
+        return poller, absent if is_missed else []
+    problems = [StatusProblem(each.kind, name, each.reason) for name, each in report.problems.items()]
+    if age > max(max_lag, _SHORTEST_SILENCE):
+        silence = f"The poller holds its lock but has been silent for {format_duration(age)}. See its log."
+        problems.append(StatusProblem("poller", None, silence))
+    return poller, problems

@@ -1,0 +1,34 @@
+"""Which privileges a user lacks on the toolkit's tables. Trying also counts what is held through a role."""
+
+from sqlalchemy import delete, false, insert, select, text, update
+
+from toolkit.database.failures import PRIVILEGE_CODES, READ_ONLY_CODES, DatabaseOutage, QueryError
+from toolkit.database.session import Session
+from toolkit.outbox import tables
+from toolkit.outbox.statements import Statement
+
+
+def lacking_privileges(session: Session, table_name: str) -> list[str]:
+    table = tables.metadata.tables[table_name]
+    default = {next(column for column in table.columns if column.name != "id"): text("DEFAULT")}
+    trials = {"SELECT": Statement(select(text("*")).select_from(table).where(false()))()}
+    if table is not tables.format_version:
+        writes = {
+            "INSERT": Statement(insert(table).values(default)),
+            "UPDATE": Statement(update(table).values(default).where(false())),
+            "DELETE": Statement(delete(table).where(false())),
+        }
+        trials |= {privilege: f"EXPLAIN {write()}" for privilege, write in writes.items()}
+    return [privilege for privilege, trial in trials.items() if not _is_allowed(session, trial)]
+
+
+def _is_allowed(session: Session, statement: str) -> bool:
+    try:
+        session.execute(statement)
+    except QueryError as error:
+        return error.code not in PRIVILEGE_CODES
+    except DatabaseOutage as outage:
+        # That has a check of its own, and the server is not unreachable.
+        if outage.code not in READ_ONLY_CODES:
+            raise
+    return True

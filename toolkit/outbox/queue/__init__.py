@@ -1,0 +1,1 @@
+"""Every statement that claims, moves or deletes an outbox row."""

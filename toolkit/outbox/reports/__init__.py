@@ -1,0 +1,1 @@
+"""Questions about the outbox, for `status`, `explain` and `reconcile`."""

@@ -1,0 +1,62 @@
+"""The SQL that runs inside an application's transaction, from a trigger or from the Python API.
+
+It is written out and not made by SQLAlchemy. A trigger's name is a hash of its text, which must not change with a
+library's version; and an application on PyMySQL should not pay for importing SQLAlchemy.
+"""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+import msgspec
+
+from toolkit.database.sql import Queryable, literal, row_of
+from toolkit.documents.model.ids import Id, chunked
+from toolkit.outbox.rows import IDS_PER_ROW
+
+OUTBOX_TABLE = "reindex_outbox"
+INSERT_INTO = f"INSERT INTO {OUTBOX_TABLE} (entity_type, event_type, entity_ids, metadata)"
+TRIAL_INSERT = f"EXPLAIN {INSERT_INTO} VALUES ('', '', '[]', NULL)"
+"""It writes nothing, and is refused to a user who could not signal."""
+
+_ROWS_PER_INSERT = 40
+
+
+class NewRow(NamedTuple):
+    entity_type: str
+    event_type: str
+    ids: list[Id]
+    metadata: Mapping[str, Any] | None = None
+
+
+def rows_for_ids(
+    entity_type: str, event_type: str, ids: Iterable[Id], metadata: Mapping[str, Any] | None = None
+) -> Iterator[NewRow]:
+    return (NewRow(entity_type, event_type, chunk, metadata) for chunk in chunked(ids, IDS_PER_ROW))
+
+
+def insert_rows(connection: Queryable, rows: Iterable[NewRow]) -> int:
+    return insert_encoded(connection, map(_encoded, rows))
+
+
+def insert_encoded(connection: Queryable, rows: Iterable[tuple[str, str, str, str | None]]) -> int:
+    """Each row is an entity type, an event type, and its ids and metadata as JSON."""
+    inserted = 0
+    for chunk in chunked(rows, _ROWS_PER_INSERT):
+        values = ", ".join(row_of(map(literal, row)) for row in chunk)
+        connection.rows(f"{INSERT_INTO} VALUES {values}")
+        inserted += len(chunk)
+    return inserted
+
+
+def doubt_in_place_sql(entity_type: str, reason: str) -> str:
+    """For a trigger that finds no room for a new row."""
+    return (
+        f"UPDATE reindex_verification SET doubt = {literal(reason)}, doubts_raised = doubts_raised + 1 "
+        f"WHERE entity_type = {literal(entity_type)}"
+    )
+
+
+def _encoded(row: NewRow) -> tuple[str, str, str, str | None]:
+    metadata = None if row.metadata is None else json.dumps(row.metadata, ensure_ascii=False)
+    return row.entity_type, row.event_type, msgspec.json.encode(row.ids).decode(), metadata

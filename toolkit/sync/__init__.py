@@ -1,0 +1,1 @@
+"""Version, build, push: the one path by which every command writes to an index."""
