@@ -1,16 +1,22 @@
 """`toolkit poll` with one guarantee taken out: python faulty_worker.py FLAW [poll's options]."""
 
 import sys
+from copy import copy
 from unittest.mock import patch
 
 from toolkit.cli import main
 from toolkit.database.sql import literal, row_of
+from toolkit.documents.read import resolver
+from toolkit.documents.read.resolver import Resolver
 from toolkit.outbox.queue import moves
 from toolkit.outbox.queue.settle import Settler
 from toolkit.outbox.rows import OutboxRow
-from toolkit.poller import claiming
+from toolkit.poller import claiming, cycle
+from toolkit.poller.cycle import Group
+from toolkit.poller.expansion import Merged, expand
 from toolkit.search import bulk
 from toolkit.search.client import SearchClient
+from toolkit.sync.ownership import Ownership
 
 
 def done_before_the_push():
@@ -67,6 +73,66 @@ def writes_create_the_index():
         return call(client, *arguments, **options)
 
     return patch.object(SearchClient, "call", unguarded)
+
+
+def cascades_cut_at_500():
+    resolve = Resolver.resolve
+
+    def first_500(*arguments):
+        yield from list(resolve(*arguments))[:500]
+
+    return patch.object(Resolver, "resolve", first_500)
+
+
+def failures_shared_between_types():
+    settle, failed_anywhere = Group._settle, {}
+
+    def settle_together(group, with_ids, done, failed):
+        failed_anywhere.update({key: (group.name, reason) for key, reason in failed.items()})
+        for key in done & failed_anywhere.keys():
+            if failed_anywhere[key][0] == group.name:
+                del failed_anywhere[key]
+        shared = {key: reason for key, (_, reason) in failed_anywhere.copy().items()}
+        settle(group, with_ids, done - shared.keys(), shared)
+
+    return patch.object(Group, "_settle", settle_together)
+
+
+def retry_delays_ignored():
+    retry_later = Settler.retry_later
+    return patch.object(
+        Settler, "retry_later", lambda settler, ids, delay, note: retry_later(settler, ids, 0, note)
+    )
+
+
+def descendants_skipped():
+    def own_keys_only(session, node, changed):
+        return resolver._values_of(session, node.table, node.entry_columns, changed)
+
+    return patch.object(resolver, "_entry_keys", own_keys_only)
+
+
+def one_route_to_each_table():
+    resolve = Resolver.resolve
+
+    def by_the_first_route(self, session, table, changed):
+        narrow = copy(self)
+        narrow.routes = self.routes | {table: self.routes[table][:1]}
+        return resolve(narrow, session, table, changed)
+
+    return patch.object(Resolver, "resolve", by_the_first_route)
+
+
+def cascades_never_merged():
+    return patch.multiple(cycle, merge_waiting=lambda *_: Merged(), expand=expand_one_by_one)
+
+
+def expand_one_by_one(session, settler, entity, claimed, merged):
+    return sum(expand(session, settler, entity, {row: cascade}, merged) for row, cascade in claimed.items())
+
+
+def any_database_may_write():
+    return patch.object(Ownership, "refuse_foreign", lambda *_: None)
 
 
 if __name__ == "__main__":

@@ -1,14 +1,19 @@
 """Dumps as the dump programs write them, loaded into a database with another name."""
 
+import bz2
 import gzip
+import lzma
 import shutil
 import subprocess
+import zipfile
+from io import BytesIO
 
 import pytest
 
 from tests.support.shared_data import data_file
 from toolkit.errors import ConfigError
 from toolkit.harness.subject.dumps import Dump
+from toolkit.harness.subject.subjects import own_subject
 
 EVERY_BYTE = bytes(range(256))
 
@@ -42,6 +47,14 @@ DELIMITER ;
 )
 
 
+def zipped(files):
+    packed = BytesIO()
+    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return packed.getvalue()
+
+
 def load(project, name, content):
     (path := project.directory / name).write_bytes(content)
     Dump(path).load(project.stack.database, project.name)
@@ -56,8 +69,14 @@ def load(project, name, content):
         ("mixed.sql", MYSQLDUMP.replace(b"semicolon\n/*!50503 SET NAMES utf8mb4 */", b"semicolon\rDO ';\n'")),
         ("packed.sql.gz", gzip.compress(MYSQLDUMP)),
         ("PACKED.SQL.GZ", gzip.compress(MYSQLDUMP)),
+        ("packed.sql.bz2", bz2.compress(MYSQLDUMP)),
+        ("packed.sql.xz", lzma.compress(MYSQLDUMP)),
+        (
+            "packed.sql.zip",
+            zipped({"shop/shop.sql": MYSQLDUMP, "__MACOSX/shop/._shop.sql": b"\0\5", "README": b"Hi"}),
+        ),
     ],
-    ids=["plain", "BOM and CRLF", "CR", "CR among LF", "gzip", "GZ"],
+    ids=["plain", "BOM and CRLF", "CR", "CR among LF", "gzip", "GZ", "bzip2", "xz", "zip"],
 )
 def test_what_mysqldump_writes(project, name, content):
     load(project, name, content)
@@ -131,3 +150,41 @@ def test_a_real_dump_of_a_database_that_already_uses_the_toolkit(shop, user_file
 def test_a_dump_that_cannot_be_loaded_says_why(project, content, message):
     with pytest.raises(ConfigError, match=message):
         load(project, "bad.sql", content)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"), [(zipped({"notes.txt": b"DO 1"}), "no .sql file"), (b"DO 1", "not a zip file")]
+)
+def test_a_zip_that_holds_no_dump_says_so(project, content, message):
+    with pytest.raises(ConfigError, match=message):
+        load(project, "bad.zip", content)
+
+
+@pytest.mark.parametrize(
+    "naming",
+    [
+        "INSERT INTO `my shop`.`warehouses` VALUES (1, 'North');",
+        "USE `my shop`; INSERT INTO warehouses VALUES (1, 'North');"
+        "CREATE VIEW stocked AS select `p`.`id` AS `id` from (`my shop`.`products` `p`);",
+        "CREATE TRIGGER note AFTER UPDATE ON products FOR EACH ROW "
+        "REPLACE INTO `my shop`.warehouses VALUES (1, 'North');",
+    ],
+    ids=["INSERT", "view", "trigger"],
+)
+def test_a_dump_that_names_its_database_is_loaded_under_that_name(play, story, user_files, naming):
+    with (user_files / "dump.sql").open("a") as dump:
+        dump.write(naming)
+    scenario = story("""
+        world.expect_arrival(world.workload.edit(), "an edit arrives")
+        world.check("it has its name", world.sql("SELECT DATABASE(), name FROM warehouses") == (("my shop", "North"),))
+        """)
+
+    assert [play(scenario).reason for _ in range(2)] == ["", ""]
+
+
+def test_a_dump_with_mysqls_collations_asks_for_mysql(user_files):
+    (user_files / "dump.sql").write_text(
+        "CREATE TABLE t (id INT) DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_0900_ai_ci;"
+    )
+
+    assert own_subject(user_files / "toolkit.toml", [user_files / "dump.sql"]).flavour == "mysql"

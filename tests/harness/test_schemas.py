@@ -91,3 +91,54 @@ def test_a_schema_that_cannot_support_a_scenario_says_why(play, user_files, fiel
     result = play(scenario)
     assert result.verdict == "inconclusive"
     assert reason in result.reason
+
+
+def test_every_route_is_listed_with_what_it_reached(play, user_files):
+    with (user_files / "toolkit.toml").open("a") as config:
+        config.write(
+            '[entity.brand.many.depots]\ntable = "warehouses"\non = { id = "id" }\nfields = ["name"]\n'
+        )
+    result = play("every-route")
+    (coverage,) = result.history.coverage
+    assert result.verdict == "passed", result.reason
+    assert {route for route, _, *reached in coverage.rows if reached == ["yes"] * 4} == {
+        *("product", "product.brand", "product.brand.country", "product.reviews", "product.categories"),
+        *("product.categories.link", "product.categories.ancestors", "brand", "brand.country"),
+    }
+    assert coverage.gaps == ["brand.depots (insert, edit, move, delete): warehouses has no row to copy"]
+
+
+def test_every_route_on_awkward_keys(play, user_files):
+    (user_files / "dump.sql").write_text(AWKWARD_SQL)
+    (user_files / "toolkit.toml").write_text(AWKWARD_CONFIG.replace('mapping = "parts.json"', ""))
+    (user_files / "tidy.py").write_text(TIDY)
+    result = play("every-route")
+    assert result.verdict == "passed", result.reason
+
+
+def test_a_mapping_that_ignores_malformed_values_is_no_failure(play, user_files):
+    (user_files / "lenient.json").write_text('{"settings": {"index.mapping.ignore_malformed": true}}')
+    config = user_files / "toolkit.toml"
+    config.write_text(
+        config.read_text().replace("[entity.product]", '[entity.product]\nmapping = "lenient.json"')
+    )
+    result = play("partial-bulk")
+    assert result.verdict == "passed", result.reason
+
+
+def test_a_transform_that_hides_the_stamp_of_a_new_row_is_no_failure(play, user_files):
+    (user_files / "hide.py").write_text(
+        "def hide(row):\n    return row if row['notes'] else {'hidden': True}\n"
+    )
+    (user_files / "dump.sql").write_text(
+        "CREATE TABLE t (id INT PRIMARY KEY, name TEXT); CREATE TABLE notes (id INT PRIMARY KEY, body TEXT);"
+        + "".join(
+            f"INSERT INTO t VALUES ({n}, 'a'); INSERT INTO notes VALUES ({n}, 'b');" for n in range(1, 40)
+        )
+    )
+    (user_files / "toolkit.toml").write_text(
+        '[entity.t]\ntable = "t"\nindex = "t"\nfields = ["name"]\ntransform = "hide:hide"\n'
+        'many.notes = { table = "notes", on = { id = "id" }, fields = ["body"] }'
+    )
+    result = play("change-to-searchable")
+    assert result.verdict == "inconclusive" and "the transform hides" in result.reason

@@ -21,12 +21,30 @@ FAULTY_WORKER = Path(__file__).with_name("faulty_worker.py")
         ("edits_always_first", "cascade-fairness", "a cascade gets its share"),
         ("attempts_spent_in_an_outage", "engine-down", "spends no attempt"),
         ("writes_create_the_index", "missing-index", "no write creates an index"),
+        ("cascades_cut_at_500", "every-route", "every index equals the database"),
+        ("descendants_skipped", "every-route", "ancestors"),
+        ("failures_shared_between_types", "partial-bulk", "the same id does not fail in another entity type"),
+        ("retry_delays_ignored", "retry-schedule", "retry 1 waits for 2 s"),
+        ("cascades_never_merged", "hot-lookup", "100 waiting edits cost under 10 passes"),
+        ("any_database_may_write", "staging-copy", "staging's worker changes no document"),
     ],
 )
 def test_a_faulty_worker_fails(play, flaw, scenario, broken_promise):
     result = play(scenario, worker=[sys.executable, str(FAULTY_WORKER), flaw])
     assert (result.verdict, exit_code([result])) == ("failed", 1), result.reason
     assert broken_promise in result.reason
+
+
+def test_a_worker_that_follows_one_route_to_a_table_fails(play, user_files):
+    with (user_files / "dump.sql").open("a") as dump:
+        dump.write(
+            "ALTER TABLE products ADD made_in INT DEFAULT 1, ADD FOREIGN KEY (made_in) REFERENCES countries (id);"
+        )
+    with (user_files / "toolkit.toml").open("a") as config:
+        config.write('[entity.product.one.origin]\ntable = "countries"\nfields = ["name"]\n')
+    result = play("every-route", worker=[sys.executable, str(FAULTY_WORKER), "one_route_to_each_table"])
+    assert result.verdict == "failed", result.reason
+    assert "stale in origin.name" in result.reason
 
 
 def test_a_worker_with_no_watchdog_fails(play, monkeypatch):

@@ -1,7 +1,8 @@
 """Put each document together by itself, from rows that the server matched and ordered."""
 
+from collections import defaultdict
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy
 
@@ -17,22 +18,42 @@ from toolkit.harness.subject.usercode import load_reference
 Document = dict[str, Any]
 
 
+RowsByTable = dict[str, list[Record]]
+
+
+class Expected(NamedTuple):
+    documents: dict[str, Document]
+    """By _id, as JSON reads back with parse_float=Decimal."""
+    rows: dict[str, RowsByTable]
+    """What each was made from. A user's builder does not tell."""
+
+
 def expected_documents(config: Config, entity_name: str, connection: Connection) -> dict[str, Document]:
-    """By _id, as JSON reads back with parse_float=Decimal. Call it while nothing writes, or in a snapshot."""
+    return expect(config, entity_name, connection).documents
+
+
+def expect(config: Config, entity_name: str, connection: Connection) -> Expected:
+    """Call it while nothing writes, or in a snapshot."""
     entity = config.entity[entity_name]
     root = shape_of(entity, reflect(connection))
     records = {record.values[root.table.primary_key[0]]: record for record in read_roots(connection, root)}
+    documents: dict[Any, Document] = {}
+    rows: dict[str, RowsByTable] = {}
     if entity.builder:
         documents = _call_builder(
             load_reference(entity.builder, config.base_dir)(), connection, list(records)
         )
     else:
         assembler = _Assembler(connection)
-        documents = {key: assembler.item(root, record) for key, record in records.items()}
+        for key, record in records.items():
+            assembler.rows = rows[str(key)] = defaultdict(list)
+            documents[key] = assembler.item(root, record)
     if entity.transform:
         transform = load_reference(entity.transform, config.base_dir)
         documents = {key: transform(document) for key, document in documents.items()}
-    return {str(key): exact_json.decode(exact_json.encode(document)) for key, document in documents.items()}
+    return Expected(
+        {str(key): exact_json.decode(exact_json.encode(each)) for key, each in documents.items()}, rows
+    )
 
 
 def _call_builder(builder: Any, connection: Connection, ids: list[Any]) -> dict[Any, Document]:
@@ -48,16 +69,18 @@ def _call_builder(builder: Any, connection: Connection, ids: list[Any]) -> dict[
 
 class _Assembler:
     def __init__(self, connection: Connection) -> None:
+        self.rows: RowsByTable = defaultdict(list)
+        """Those that have gone into items."""
         self._related = cache(lambda above, part: read_related(connection, above.table, part))
         self._linked = cache(lambda above, part: read_linked(connection, above.table, part, part.target))
         self._parents = cache(lambda part: read_parents(connection, part))
 
     def item(self, part: Part, record: Record) -> Document:
-        item = _fields(part, record)
+        item = self._fields(part, record)
         for name, relation in part.relations.items():
             item[name] = self._relation(part, relation, record)
         if part.upward:
-            item["ancestors"] = [_fields(part, ancestor) for ancestor in self._ancestors(part, record)]
+            item["ancestors"] = [self._fields(part, ancestor) for ancestor in self._ancestors(part, record)]
         return item
 
     def _relation(self, above: Part, part: Part, record: Record) -> list[Document] | Document | None:
@@ -65,11 +88,10 @@ class _Assembler:
         if part.target is None:
             items = [self.item(part, row) for row in self._related(above, part).get(spelling, [])[:limit]]
         else:
-            items = [
-                self.item(part.target, target)
-                | ({"link": self.item(part, link)} if part.config.fields or part.relations else {})
-                for link, target in self._linked(above, part).get(spelling, [])[:limit]
-            ]
+            items = []
+            for link, target in self._linked(above, part).get(spelling, [])[:limit]:
+                item, link_item = self.item(part.target, target), self.item(part, link)
+                items.append(item | {"link": link_item} if link_item else item)
         return items if part.many else next(iter(items), None)
 
     def _ancestors(self, part: Part, record: Record) -> list[Record]:
@@ -81,6 +103,6 @@ class _Assembler:
             line.insert(0, parents[0])
         return [ancestor for ancestor in line[:-1] if ancestor.passes_where]
 
-
-def _fields(part: Part, record: Record) -> Document:
-    return {name: shown(part.table.columns[name], record.values[name]) for name in part.config.fields}
+    def _fields(self, part: Part, record: Record) -> Document:
+        self.rows[part.table.name].append(record)
+        return {name: shown(part.table.columns[name], record.values[name]) for name in part.config.fields}

@@ -8,7 +8,7 @@ from typing import Literal
 from toolkit.harness.checker.differences import Difference
 
 Verdict = Literal["passed", "failed", "inconclusive"]
-EventKind = Literal["step", "write", "fault", "bite", "repair", "check", "failure"]
+EventKind = Literal["step", "write", "fault", "bite", "repair", "check", "failure", "figure"]
 
 
 class Failed(Exception):
@@ -47,13 +47,39 @@ class Check:
         return f"{self.name}: {self.detail}" if self.detail else self.name
 
 
+@dataclass(frozen=True)
+class Coverage:
+    """A table of what a scenario put to the test."""
+
+    title: str
+    headings: list[str]
+    rows: list[list[str]]
+    gaps: list[str]
+    """What it could not reach, and why."""
+
+
+@dataclass(frozen=True)
+class Overtaking:
+    """One outbox row's place among others that were queued before it."""
+
+    promise: str
+    row_id: int
+    waited_for: int
+    queued_behind: int
+
+    def __str__(self) -> str:
+        return f"row {self.row_id} waited for {self.waited_for} of {self.queued_behind} rows"
+
+
 @dataclass
 class History:
-    on_event: Callable[[Event], None] = lambda event: None
+    on_event: Callable[[Event], object] = lambda event: None
     events: list[Event] = field(default_factory=list)
     samples: list[Sample] = field(default_factory=list)
     checks: list[Check] = field(default_factory=list)
     differences: list[Difference] = field(default_factory=list)
+    coverage: list[Coverage] = field(default_factory=list)
+    overtakings: list[Overtaking] = field(default_factory=list)
     statements: list[Event] = field(default_factory=list)
     """The SQL of every write: too many to show, but what explains a difference."""
     logs: dict[str, str] = field(default_factory=dict)

@@ -16,6 +16,9 @@ from toolkit.harness.workload.stamps import numbers_in
 TRAPS_VARIABLE = "TOOLKIT_HARNESS_TRAPS"
 """Names the directory. Only child processes have it, so the runner cannot step on its own trap."""
 
+SPOILER = {"_id": "the scenario spoiled this document", "": "with a field that has no name"}
+"""The engine rejects the second even where `ignore_malformed` lets the first pass."""
+
 Transform = Callable[[dict[str, Any]], dict[str, Any]]
 
 
@@ -50,6 +53,5 @@ def _spring(trap: Path, document: dict[str, Any]) -> dict[str, Any]:
         case ".kill":
             os.kill(os.getpid(), signal.SIGKILL)
         case ".reject":
-            # No mapping lets a source hold this field.
-            return document | {"_id": "the scenario spoiled this document"}
+            return document | SPOILER
     return document

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Self
 
 from rich.console import Console, Group, RenderableType
 from rich.live import Live
@@ -24,19 +25,50 @@ _SAMPLES_SHOWN = 50
 _EVENTS_SHOWN = 12
 
 
-@contextmanager
-def watched(scenario: Scenario, place: str) -> Iterator[History]:
-    """A new history that shows as it grows."""
-    if not sys.stderr.isatty():
-        yield History(lambda event: print(one_line(f"{scenario.name} {event}"), file=sys.stderr, flush=True))
-        return
-    history, console = History(), Console(stderr=True)
-    title = Text.assemble(
-        (one_line(scenario.name), "bold"), f" ({place})  ", (one_line(scenario.summary), "dim")
-    )
-    spinner = Spinner("dots", title)
-    with Live(console=console, transient=True, get_renderable=lambda: _view(spinner, history)):
-        yield history
+class Progress:
+    """It shows the scenarios that are running, for as long as its block lasts."""
+
+    def __init__(self) -> None:
+        self._running: dict[Spinner, History] = {}
+        self._is_live = sys.stderr.isatty()
+        self._live = Live(
+            console=Console(stderr=True), transient=True, redirect_stdout=False, get_renderable=self._render
+        )
+
+    @contextmanager
+    def watching(self, scenario: Scenario, place: str) -> Iterator[History]:
+        """A new history that shows as it grows."""
+        if not self._is_live:
+            yield History(lambda event: sys.stderr.write(one_line(f"{scenario.name} {event}") + "\n"))
+            return
+        title = Text.assemble(
+            (one_line(scenario.name), "bold"), f" ({place})  ", (one_line(scenario.summary), "dim")
+        )
+        spinner = Spinner("dots", title)
+        self._running[spinner] = History()
+        try:
+            yield self._running[spinner]
+        finally:
+            del self._running[spinner]
+
+    def print_above(self, result: Result) -> None:
+        self.__exit__()
+        print_result(result)
+        self.__enter__()
+
+    def _render(self) -> RenderableType:
+        running = self._running.copy()
+        return Group(
+            *(_view(title, history, _EVENTS_SHOWN // len(running)) for title, history in running.items())
+        )
+
+    def __enter__(self) -> Self:
+        if self._is_live:
+            self._live.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._live.stop()
 
 
 def print_result(result: Result) -> None:
@@ -46,11 +78,16 @@ def print_result(result: Result) -> None:
         f" {one_line(result.scenario.name):<22}",
         (f"{result.seconds:6.1f} s  {checks:>10}  seed {result.seed}", "dim"),
         *(f"\n  {reason}" for reason in plain(result.reason).splitlines()),
+        *(
+            (f"\n  Not reached: {one_line(gap)}", "dim")
+            for table in result.history.coverage
+            for gap in table.gaps
+        ),
     )
     Console(soft_wrap=True).print(line)
 
 
-def _view(title: Spinner, history: History) -> RenderableType:
+def _view(title: Spinner, history: History, events_shown: int) -> RenderableType:
     samples = history.samples[-_SAMPLES_SHOWN:]
     lines: list[RenderableType] = [title]
     if samples:
@@ -59,7 +96,7 @@ def _view(title: Spinner, history: History) -> RenderableType:
             Text.assemble(f"  backlog {backlog[-1]:>6,}   ", (_sparkline(backlog), "blue")),
             Text.assemble(f"  lag     {lag[-1]:>6.1f} s ", (_sparkline(lag), "magenta")),
         ]
-    return Group(*lines, *map(_event_line, history.events[-_EVENTS_SHOWN:]))
+    return Group(*lines, *map(_event_line, history.events[-max(events_shown, 1) :]))
 
 
 def _event_line(event: Event) -> Text:

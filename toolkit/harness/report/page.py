@@ -32,7 +32,7 @@ def write_report(run: Run, directory: Path) -> None:
         lstrip_blocks=True,
     )
     page = templates.get_template("page.html").render(
-        run=run, sections=sections, timeline=timeline, changed_lines=_changed_lines
+        run=run, sections=sections, timeline=timeline, changed_lines=_changed_lines, cell_class=_cell_class
     )
     (directory / "index.html").write_text(page, encoding="utf-8")
 
@@ -44,6 +44,17 @@ def _write_evidence(result: Result, directory: Path) -> None:
     (directory / "history.json").write_text(_pretty(result.as_json() | lists), encoding="utf-8")
     for name, log in history.logs.items():
         (directory / f"{name}.log").write_text(plain(log), encoding="utf-8")
+
+
+def _cell_class(cell: str) -> str:
+    colours = {
+        "yes": "passed",
+        "signalled": "passed",
+        "no": "inconclusive",
+        "not tested": "inconclusive",
+        "not signalled": "failed",
+    }
+    return colours.get(cell.partition(":")[0], "")
 
 
 def _changed_lines(difference: Difference) -> Iterator[str]:

@@ -1,15 +1,17 @@
-"""The geometry of a scenario's chart: backlog above lag, on one time axis, with faults and repairs marked."""
+"""The geometry of a scenario's chart: backlog above lag, on one time axis, under the labels of its events."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from toolkit.harness.checker.history import Event, History
+from toolkit.harness.checker.history import History
+from toolkit.harness.report.labels import Label, is_labelled, place_labels
 
-WIDTH, HEIGHT = 960, 232
+WIDTH = 960
 
 _LEFT, _RIGHT = 56, 948
 _PANEL_HEIGHT = 70
+_ROW_HEIGHT = 17
 _MOST_TICKS = 10
 
 
@@ -27,11 +29,12 @@ class Panel:
 class Timeline:
     panels: list[Panel]
     ticks: list[tuple[float, str]]
-    marks: list[tuple[float, Event]]
+    labels: list[tuple[int, Label]]
+    """Each with the height of its baseline."""
+    height: int
     left: int = _LEFT
     right: int = _RIGHT
     width: int = WIDTH
-    height: int = HEIGHT
 
 
 def timeline(history: History) -> Timeline | None:
@@ -45,13 +48,17 @@ def timeline(history: History) -> Timeline | None:
 
     xs = [x(sample.at) for sample in samples]
     step = _round_up(end / _MOST_TICKS)
+    labels = place_labels([(x(event.at), event) for event in history.events if is_labelled(event)], WIDTH)
+    rows = max((label.row + 1 for label in labels), default=0)
+    top = rows * _ROW_HEIGHT
     return Timeline(
         panels=[
-            _panel("backlog", "Backlog, rows", 38, xs, [sample.backlog for sample in samples]),
-            _panel("lag", "Lag, seconds", 138, xs, [sample.lag for sample in samples]),
+            _panel("backlog", "Backlog, rows", top + 28, xs, [sample.backlog for sample in samples]),
+            _panel("lag", "Lag, seconds", top + 128, xs, [sample.lag for sample in samples]),
         ],
         ticks=[(x(step * number), f"{step * number:g} s") for number in range(int(end / step) + 1)],
-        marks=[(x(event.at), event) for event in history.events if event.kind in ("fault", "repair")],
+        labels=[(top - label.row * _ROW_HEIGHT - 4, label) for label in labels],
+        height=top + 222,
     )
 
 

@@ -2,14 +2,14 @@
 
 import inspect
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from toolkit.bundled import SCENARIOS_DIR
 from toolkit.errors import ConfigError, describe, did_you_mean
 from toolkit.harness.subject.usercode import load_file
-from toolkit.harness.world import World
+from toolkit.harness.world import Needs, World
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,7 @@ class Scenario:
     path: Path
     run: Callable[[World], None]
     settings: Mapping[str, Any]
+    needs: Needs = field(default_factory=Needs)
 
 
 def bundled_scenarios() -> list[Scenario]:
@@ -51,4 +52,6 @@ def _load(path: Path) -> Scenario:
     if not callable(run):
         raise ConfigError(f"{path} needs a function `run(world)`.")
     summary = (inspect.getdoc(run) or "").partition("\n")[0]
-    return Scenario(_name(path), summary, path, run, getattr(module, "SETTINGS", {}))
+    return Scenario(
+        _name(path), summary, path, run, getattr(module, "SETTINGS", {}), getattr(module, "NEEDS", Needs())
+    )

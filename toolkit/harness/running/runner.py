@@ -31,6 +31,7 @@ class Result:
             "seed": self.seed,
             "seconds": self.seconds,
             "checks": self.history.checks,
+            "coverage": self.history.coverage,
         }
 
 
@@ -40,7 +41,7 @@ def run_scenario(
     """Raises ConfigError if the config, the dump or the worker's command is wrong, as no scenario could run."""
     started, obstacle, has_begun = time.monotonic(), None, False
     try:
-        with open_world(stack, subject, scenario.settings, options, seed, history) as world:
+        with open_world(stack, subject, scenario.settings, scenario.needs, options, seed, history) as world:
             has_begun = True
             scenario.run(world)
     except Failed:
@@ -48,7 +49,7 @@ def run_scenario(
     except Inconclusive as reason:
         obstacle = str(reason)
     except Exception as error:
-        if isinstance(error, ConfigError) and not has_begun:
+        if isinstance(error, ConfigError) and not has_begun and scenario.needs.servers == "shared":
             raise
         history.logs["traceback"] = traceback.format_exc()
         obstacle = f"The scenario broke off{_place(error, scenario)}: {describe(error)}"

@@ -29,7 +29,7 @@ def is_cached(name: str) -> bool:
     return (cache_directory() / name / COMPLETE).exists()
 
 
-def cached(name: str, install: Callable[[Path], None]) -> Path:
+def cached(name: str, install: Callable[[Path], None], *, doing: str = "Downloading") -> Path:
     """The directory that `install` fills, once for all processes. An interrupted install is redone."""
     cache = cache_directory()
     target = cache / name
@@ -39,7 +39,7 @@ def cached(name: str, install: Callable[[Path], None]) -> Path:
         cache.mkdir(parents=True, exist_ok=True)
         with FileLock(cache / f"{name}.lock"):
             if not is_cached(name):
-                print(f"Downloading {name} into {cache} (first run only)", file=sys.stderr, flush=True)
+                print(f"{doing} {name} into {cache} (first run only)", file=sys.stderr, flush=True)
                 shutil.rmtree(target, ignore_errors=True)
                 target.mkdir()
                 install(target)

@@ -12,9 +12,10 @@ from pathlib import Path
 from toolkit.errors import ConfigError, ToolkitError, did_you_mean
 from toolkit.harness.stack.cache import cached
 from toolkit.harness.stack.conda_forge import install_from_conda_forge
+from toolkit.harness.stack.killable import Killable
 from toolkit.harness.stack.local_process import LOOPBACK, local_process, reserved_port
 from toolkit.harness.stack.servers import DATABASE_NAMES, DatabaseServer, probe_database
-from toolkit.harness.stack.startup import failure, wait_until_ready
+from toolkit.harness.stack.startup import failure
 from toolkit.harness.stack.tether import scratch_directory
 
 ADMIN_USER = "toolkit"
@@ -38,9 +39,19 @@ def check_flavour(flavour: str) -> None:
 @contextmanager
 def local_database(flavour: str = "auto", arguments: Sequence[str] = ()) -> Iterator[DatabaseServer]:
     """An empty server. `arguments` come last on its command line, so they override the defaults."""
+    with launch_database(flavour, arguments) as server:
+        yield server.ready()
+
+
+def has_mariadb() -> bool:
+    return _find("mariadbd") is not None
+
+
+@contextmanager
+def launch_database(flavour: str, arguments: Sequence[str] = ()) -> Iterator[Killable[DatabaseServer]]:
     check_flavour(flavour)
     if flavour == "auto":
-        flavour = "mariadb" if _find("mariadbd") else "mysql"
+        flavour = "mariadb" if has_mariadb() else "mysql"
     name = DATABASE_NAMES[flavour]
     programs = _mariadb() if flavour == "mariadb" else _mysql()
     password = secrets.token_hex(16)
@@ -53,7 +64,7 @@ def local_database(flavour: str = "auto", arguments: Sequence[str] = ()) -> Iter
                 raise failure(f"{name} could not create its data directory", initialiser.log())
         accounts = scratch.path / "accounts.sql"
         accounts.write_text(
-            f"CREATE USER '{ADMIN_USER}'@'%' IDENTIFIED BY '{password}';\n"
+            f"CREATE USER IF NOT EXISTS '{ADMIN_USER}'@'%' IDENTIFIED BY '{password}';\n"
             f"GRANT ALL ON *.* TO '{ADMIN_USER}'@'%' WITH GRANT OPTION;\n"
         )
         command = [
@@ -70,10 +81,9 @@ def local_database(flavour: str = "auto", arguments: Sequence[str] = ()) -> Iter
             "--max-connections=500",
             *arguments,
         ]
-        with local_process(name, command, scratch) as server:
-            yield wait_until_ready(
-                server, partial(probe_database, LOOPBACK, port, flavour, ADMIN_USER, password)
-            )
+        probe = partial(probe_database, LOOPBACK, port, flavour, ADMIN_USER, password)
+        with Killable(partial(local_process, name, command, scratch), probe) as server:
+            yield server
 
 
 def _is_fixed_at_creation(argument: str) -> bool:

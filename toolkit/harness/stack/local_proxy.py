@@ -39,7 +39,7 @@ def toxiproxy_program() -> Path:
         return Path(installed).absolute()
     if not shutil.which("go") and not is_cached(f"toxiproxy-{VERSION}"):
         raise ToolkitError("Neither toxiproxy-server nor Go, which can build it, is on PATH.")
-    return cached(f"toxiproxy-{VERSION}", _build) / "server"
+    return cached(f"toxiproxy-{VERSION}", _build, doing="Building") / "server"
 
 
 def _build(target: Path) -> None:

@@ -4,7 +4,7 @@ import json
 import os
 import pwd
 import shutil
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -13,9 +13,9 @@ from typing import Any
 from toolkit.errors import ConfigError, ToolkitError, did_you_mean
 from toolkit.harness.stack.cache import cached
 from toolkit.harness.stack.conda_forge import install_from_conda_forge
+from toolkit.harness.stack.killable import Killable
 from toolkit.harness.stack.local_process import LOOPBACK, local_process, reserved_port
 from toolkit.harness.stack.servers import SearchServer, probe_search
-from toolkit.harness.stack.startup import wait_until_ready
 from toolkit.harness.stack.tether import scratch_directory
 
 DEFAULT_VERSION = "3.5"
@@ -84,8 +84,8 @@ def local_search(
     jvm_options: Sequence[str] | None = None,
 ) -> Iterator[SearchServer]:
     """An empty node. `settings` go into its opensearch.yml; `jvm_options` replace `QUICK_START_JVM`."""
-    with launch_search(version, settings, jvm_options) as ready:
-        yield ready()
+    with launch_search(version, settings, jvm_options) as node:
+        yield node.ready()
 
 
 @contextmanager
@@ -93,8 +93,7 @@ def launch_search(
     version: str | None,
     settings: Mapping[str, object] | None = None,
     jvm_options: Sequence[str] | None = None,
-) -> Iterator[Callable[[], SearchServer]]:
-    """Start a node and give the function that waits for it, so that the caller can work meanwhile."""
+) -> Iterator[Killable[SearchServer]]:
     version = checked_version(version)
     prefix = cached(f"opensearch-{version}", partial(_install, version))
     home = prefix / HOME
@@ -114,8 +113,9 @@ def launch_search(
             "org.opensearch.bootstrap.OpenSearch",
         ]
         account = _hand_to_nobody(scratch.path, prefix) if os.geteuid() == 0 else {}
-        with local_process("OpenSearch", command, scratch, env={"LC_ALL": "C.UTF-8"}, **account) as node:
-            yield lambda: wait_until_ready(node, partial(probe_search, LOOPBACK, port))
+        launch = partial(local_process, "OpenSearch", command, scratch, env={"LC_ALL": "C.UTF-8"}, **account)
+        with Killable(launch, partial(probe_search, LOOPBACK, port)) as node:
+            yield node
 
 
 def _install(version: str, prefix: Path) -> None:

@@ -75,6 +75,12 @@ class RelayLink(Link):
         self._thread.start()
         self._run(self._listen())
 
+    def move_to(self, server: Server) -> None:
+        """As a failover moves an address. Open connections are cut."""
+        self.cut()
+        self._server = server
+        self.heal()
+
     def _set_latency(self, direction: Direction, seconds: float) -> None:
         self._run(self._lanes[direction].set_latency(seconds))
 

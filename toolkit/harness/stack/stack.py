@@ -25,11 +25,15 @@ class Stack:
         self._cleanup = ExitStack()
 
     def link(self, server: Server) -> Link:
-        """A new link to one of the servers. The first starts the proxy and adds it to `parts`."""
+        """A new link to one of the servers."""
+        return self._cleanup.enter_context(self.proxy().link(server))
+
+    def proxy(self) -> Proxy:
+        """The first call starts it, which may mean building it, and adds it to `parts`."""
         if self._proxy is None:
             self._proxy = self._cleanup.enter_context(self._start_proxy())
             self.parts["proxy"] = self._proxy.description
-        return self._cleanup.enter_context(self._proxy.link(server))
+        return self._proxy
 
     def __enter__(self) -> Self:
         return self

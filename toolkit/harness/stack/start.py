@@ -33,8 +33,8 @@ def start_stack(
 @contextmanager
 def _local_stack(flavour: str, search_version: str) -> Iterator[Stack]:
     with (
-        launch_search(search_version) as search_ready,
+        launch_search(search_version) as node,
         local_database(flavour) as database,
-        Stack("local", database, search_ready(), local_proxy) as stack,
+        Stack("local", database, node.ready(), local_proxy) as stack,
     ):
         yield stack

@@ -1,17 +1,16 @@
-"""Load what mariadb-dump or mysqldump wrote into a database of our choosing, and touch nothing else."""
+"""Load a dump into one database, and touch nothing else on the server."""
 
-import codecs
-import gzip
 import re
-import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
 import pymysql
+from pymysql.constants import ER
 
 from toolkit.errors import ConfigError
 from toolkit.harness.stack import DatabaseServer
-from toolkit.harness.subject.sql_script import Statement, split, with_unix_line_ends
+from toolkit.harness.subject.dump_files import read_dump
+from toolkit.harness.subject.sql_script import Statement, split
 
 _VERSION_MARKS = re.compile(rb"/\*M?!\d*|\*/")
 _ACCOUNT_PART = rb"(?:`[^`]*`|'[^']*'|\"[^\"]*\"|[\w.%-]+)"
@@ -22,15 +21,50 @@ _ABOUT_THE_SERVER = re.compile(
     re.IGNORECASE,
 )
 _DATABASE_DEFAULTS = re.compile(rb"\b(?:CHARACTER SET|CHARSET|COLLATE)[ =]+\w+", re.IGNORECASE)
+_NAME = rb"`(?:[^`]|``)+`|[\w$]+"
+_DATA = re.compile(rb"(?i)(?:INSERT|REPLACE)[^(']*")
+_CREATED = re.compile(rb"(?i)CREATE TABLE\s+(?:IF NOT EXISTS\s+)?(?:(?:%b)\.)?(%b)" % (_NAME, _NAME))
+_QUALIFIED = re.compile(
+    rb"(?i)\b(?:INTO|FROM|JOIN|UPDATE|TABLES?|EXISTS|REFERENCES)[\s(]+(%b)\.(%b)" % (_NAME, _NAME)
+)
+_ONLY_ON_MYSQL = re.compile(rb"(?i)COLLATE[ =]+\w+_0900_")
+_SERVERS_OWN = {"mysql", "sys", "information_schema", "performance_schema"}
+# phpMyAdmin can add its own settings to an export, as rows for this database.
+_PHPMYADMIN = "phpmyadmin"
 
 
 class Dump:
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._text = _read(path)
+        self._text = read_dump(path)
+        self._used: set[str] = set()
         self._statements = list(self._for_one_database())
         if not self._statements:
             raise ConfigError(f"{path} holds no SQL statements to load. Check that the dump succeeded.")
+
+    @property
+    def needs_mysql(self) -> bool:
+        return any(
+            _ONLY_ON_MYSQL.search(statement.sql)
+            for statement in self._statements
+            if not _DATA.match(statement.sql)
+        )
+
+    @property
+    def tables(self) -> set[str]:
+        created = (_CREATED.match(statement.sql) for statement in self._statements)
+        return {_unquoted(match[1]) for match in created if match}
+
+    def databases_named(self, tables: set[str]) -> set[str]:
+        """Those that its views, triggers or INSERTs put before the name of one of these tables."""
+        named = set()
+        for statement in self._statements:
+            data = _DATA.match(statement.sql)
+            for database, table in _QUALIFIED.findall(data[0] if data else statement.sql):
+                if _unquoted(table) in tables:
+                    named.add(_unquoted(database))
+        named -= _SERVERS_OWN
+        return named & self._used if self._used else named
 
     def load(self, server: DatabaseServer, database: str) -> None:
         with server.connect(database) as connection, connection.cursor() as cursor:
@@ -43,39 +77,40 @@ class Dump:
                     line = self._text.count(b"\n", 0, statement.offset) + 1
                     raise ConfigError(
                         f"{server.description} refused line {line} of {self._path}: {error.args[-1]}.\n"
-                        "If another kind of server wrote the dump, choose it with --database."
+                        + _advice(error.args[0])
                     ) from None
             connection.commit()
 
     def _for_one_database(self) -> Iterator[Statement]:
-        used = set()
+        is_phpmyadmins = False
         for statement in split(self._text):
-            if re.match(rb"(?i)INSERT|REPLACE", statement.sql):
-                yield statement
+            if _DATA.match(statement.sql):
+                if not is_phpmyadmins:
+                    yield statement
                 continue
             sql = _DEFINER.sub(b"", statement.sql, count=1)
             words = b" ".join(_VERSION_MARKS.sub(b" ", sql[:1000]).split())
             use = re.match(rb"(?i)USE\b ?(.+)", words)
             if use:
-                used.add(use[1].strip(b"`").decode(errors="replace"))
+                is_phpmyadmins = _unquoted(use[1]) == _PHPMYADMIN
+                self._used |= {_unquoted(use[1])} - {_PHPMYADMIN}
             elif re.match(rb"(?i)(CREATE|ALTER) (OR REPLACE )?(DATABASE|SCHEMA)", words):
                 defaults = _DATABASE_DEFAULTS.findall(words)
                 if defaults:
                     yield Statement(statement.offset, b" ".join([b"ALTER DATABASE", *defaults]))
             elif not _ABOUT_THE_SERVER.match(words):
                 yield Statement(statement.offset, sql)
-        if len(used) > 1:
+        if len(self._used) > 1:
             raise ConfigError(
-                f"{self._path} holds several databases ({', '.join(sorted(used))}). Dump just one."
+                f"{self._path} holds several databases ({', '.join(sorted(self._used))}). Dump just one."
             )
 
 
-def _read(path: Path) -> bytes:
-    try:
-        raw = path.read_bytes()
-        text = gzip.decompress(raw) if path.suffix.lower() == ".gz" else raw
-    except (OSError, EOFError, zlib.error) as error:
-        raise ConfigError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from None
-    if text.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        raise ConfigError(f"{path} is UTF-16. Dump it again with --result-file, not a shell redirect.")
-    return with_unix_line_ends(text.removeprefix(codecs.BOM_UTF8))
+def _advice(code: int) -> str:
+    if code in (ER.BAD_DB_ERROR, ER.NO_SUCH_TABLE):
+        return "Only one database is loaded. Give a dump of its tables first, and leave out whatever reads another."
+    return "If another kind of server wrote the dump, choose it with --database."
+
+
+def _unquoted(name: bytes) -> str:
+    return name.strip(b"`").replace(b"``", b"`").decode(errors="replace")

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from toolkit.config import load_config
+from toolkit.errors import ConfigError
 from toolkit.harness.sample import bundled_sample
 from toolkit.harness.sql import query, quoted
 from toolkit.harness.stack import DatabaseServer
@@ -20,6 +21,10 @@ class Subject:
     config_path: Path
     load: Callable[[DatabaseServer, str, int], object]
     """Fills the named database, given a seed."""
+    database: str | None = None
+    """The name that it must be loaded under, if its SQL uses one."""
+    flavour: str = "auto"
+    """The kind of server that it must be loaded into."""
 
 
 def sample_subject() -> Subject:
@@ -35,13 +40,23 @@ def own_subject(config_path: Path, dump_paths: Sequence[Path]) -> Subject:
     """Both are read now, so that a mistake in either shows before any server starts."""
     load_config(config_path)
     dumps = [Dump(path) for path in dump_paths]
+    tables = {table for dump in dumps for table in dump.tables}
+    named = sorted({name for dump in dumps for name in dump.databases_named(tables)})
+    if len(named) > 1:
+        raise ConfigError(f"The dumps name several databases ({', '.join(named)}). Load just one.")
 
     def load(server: DatabaseServer, database: str, seed: int) -> None:
         for dump in dumps:
             dump.load(server, database)
         _forget_dumped_queue(server, database)
 
-    return Subject(f"{config_path} on {', '.join(map(str, dump_paths))}", config_path.absolute(), load)
+    return Subject(
+        f"{config_path} on {', '.join(map(str, dump_paths))}",
+        config_path.absolute(),
+        load,
+        next(iter(named), None),
+        "mysql" if any(dump.needs_mysql for dump in dumps) else "auto",
+    )
 
 
 def _forget_dumped_queue(server: DatabaseServer, database: str) -> None:

@@ -6,10 +6,13 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
 from itertools import cycle, islice
 from random import Random
+from typing import Any
 
 from toolkit.harness.checker.history import History, Inconclusive
+from toolkit.harness.workload.probes import Probe
+from toolkit.harness.workload.routes import Grower
 from toolkit.harness.workload.rows import Key, Rows
-from toolkit.harness.workload.stamps import Edit
+from toolkit.harness.workload.stamps import Edit, numbers_in
 from toolkit.harness.workload.survey import SharedRow, Survey
 from toolkit.harness.workload.writer import Refused, Writer
 from toolkit.terminal import counted
@@ -28,15 +31,17 @@ class Workload:
         new_writer: Callable[[], Writer],
         history: History,
         random: Random,
+        documents_of: Callable[[str], dict[str, Any]],
     ) -> None:
         self._survey, self._writer, self._new_writer = survey, writer, new_writer
+        self._documents_of = documents_of
         self._history, self._random = history, random
         self._in_turn = {name: cycle(ids) for name, ids in survey.editable.items()}
         self.entities = sorted(
             survey.editable, key=lambda name: (name != default_entity, -len(survey.editable[name]))
         )
         """Those that have documents to edit. The first is the one that is meant unless another is named."""
-        self.entity = self.entities[0]
+        self.entity = [*self.entities, *survey.roots][0]
         self.recently_written: deque[tuple[str, str]] = deque(maxlen=_DOCUMENTS_REMEMBERED)
         """Entities and ids."""
         self.random_writes = 0
@@ -77,15 +82,45 @@ class Workload:
             )
         return self._survey.shared
 
-    def edit_related(self) -> Edit:
+    def edit_related(self, times: int = 1) -> Edit:
         """Change the related row that shows in the most documents."""
         shared = self.shared_row
-        with self.transaction():
-            stamp = shared.rows.stamp(shared.key)
+        for _ in range(times):
+            stamp = self.stamp_related()
         self.recently_written.extend((shared.entity, each) for each in shared.ids[:_WATCHED_IN_A_CASCADE])
+        often = f" {times} times" if times > 1 else ""
         reach = counted(len(shared.ids), f"{shared.entity} document")
-        self._history.record("write", f"edit {shared.rows.name_of(shared.key)}, which shows in {reach}")
+        self._history.record(
+            "write", f"edit {shared.rows.name_of(shared.key)}{often}, which shows in {reach}"
+        )
         return Edit(shared.entity, dict.fromkeys(shared.ids, stamp))
+
+    def stamp_related(self) -> int:
+        """The same, with no line in the history."""
+        with self.transaction():
+            return self.shared_row.rows.stamp(self.shared_row.key)
+
+    def delete_related(self) -> bool:
+        """False if the schema refuses."""
+        shared = self.shared_row
+        try:
+            with self.transaction():
+                shared.rows.delete(shared.key)
+        except Refused:
+            return False
+        self._history.record("write", f"delete {shared.rows.name_of(shared.key)}")
+        return True
+
+    def probes(self) -> list[Probe]:
+        """One for each route of every entity."""
+        grower = Grower(self._survey.tables, self._survey.routes)
+        return [Probe(route, grower) for route in self._survey.routes]
+
+    def root_rows(self, entity: str | None = None) -> Rows:
+        return self._survey.roots[entity or self.entity]
+
+    def tables_of(self, entity: str) -> set[str]:
+        return {route.parts[-1].table.name for route in self._survey.routes if route.entity == entity}
 
     def insert(self) -> Edit:
         """A new document. No row refers to it, so it can be deleted."""
@@ -94,6 +129,7 @@ class Workload:
             try:
                 with self.transaction():
                     key, stamp = rows.clone(rows.key_of(document_id))
+                    self._require_shown(rows.name_of(key).key[0], stamp)
             except Refused as refusal:
                 reason = str(refusal)
                 continue
@@ -116,6 +152,13 @@ class Workload:
                 tables = self._survey.roots if self._random.random() < 0.4 else self._survey.tables
                 with suppress(Refused):
                     self._write_any_row(self._random.choice(list(tables.values())))
+
+    def _require_shown(self, document_id: str, stamp: int) -> None:
+        if stamp not in numbers_in(repr(self._documents_of(self.entity).get(document_id))):
+            raise Inconclusive(
+                f"This scenario needs a new {self.entity} document that shows its stamp, and the transform hides "
+                "that of a copied row, which has no related rows."
+            )
 
     def _write_any_row(self, rows: Rows) -> None:
         keys = rows.pick(3)

@@ -2,7 +2,7 @@
 
 import string
 import uuid
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from random import Random
 from typing import Any
@@ -29,15 +29,36 @@ class Rows:
     stamp_column: str | None = None
     _highest: dict[str, int] = field(default_factory=dict)
 
+    @property
+    def key_columns(self) -> list[str]:
+        return self.table.primary_key or self.columns_used
+
+    @property
+    def has_integer_key(self) -> bool:
+        return self.table.columns[self.table.primary_key[0]].type in INTEGER_TYPES
+
     def key_of(self, document_id: str) -> Key:
         (name,) = self.table.primary_key
-        return {name: int(document_id) if self.table.columns[name].type in INTEGER_TYPES else document_id}
+        return {name: int(document_id) if self.has_integer_key else document_id}
 
     def name_of(self, key: Key) -> RowName:
         return RowName(self.table.name, tuple(map(str, key.values())))
 
     def pick(self, count: int = 1) -> list[Key]:
-        return self._pick(self.table.name, self.table.primary_key or self.columns_used, count)
+        return self._pick(self.table.name, self.key_columns, count)
+
+    def read(self, key: Key, names: Iterable[str]) -> list[Any]:
+        rows = self.writer.read(f"SELECT {', '.join(map(quoted, names))} FROM {self._matching(key)}")
+        return list(self._choose(list(rows)))
+
+    def unused_with(self, name: str, other: "Rows", other_name: str) -> object:
+        """A value that neither this column nor the other has, or will be given later. None if there is none."""
+        values = [self._unused(self.table.columns[name]), other._unused(other.table.columns[other_name])]
+        numbers = [value for value in values if isinstance(value, int)]
+        if numbers:
+            self._highest[name] = other._highest[other_name] = max(numbers)
+            return max(numbers)
+        return None if None in values else min(values, key=lambda value: len(str(value)))
 
     def stamp(self, key: Key) -> int:
         return self._update(key, {})
@@ -57,12 +78,17 @@ class Rows:
     def relink(self, key: Key) -> None:
         self._update(key, self._any_parent(self._choose(list(self.table.foreign_keys.values()))))
 
-    def change_key(self, key: Key) -> None:
-        self._update(key, self._distinct(self.table.primary_key))
+    def change_key(self, key: Key) -> Key:
+        return self.assign(key, self._distinct(self.table.primary_key))
 
-    def clone(self, key: Key) -> tuple[Key, int]:
-        """A new row like this one, changed only as far as the unique keys demand, and its stamp."""
-        changes: dict[str, Any] = {}
+    def assign(self, key: Key, changes: Mapping[str, Any]) -> Key:
+        """Gives the row's key afterwards."""
+        self._update(key, changes)
+        return _changed(key, changes)
+
+    def clone(self, key: Key, wanted: Mapping[str, Any] = {}) -> tuple[Key, int]:
+        """A new row like this one, changed only as wanted and as the unique keys demand, and its stamp."""
+        changes = dict(wanted)
         for names in self.table.unique_keys.values():
             if {*changes, self.stamp_column}.isdisjoint(names):
                 changes |= self._distinct(names)
@@ -82,7 +108,7 @@ class Rows:
         stamp, values = self._stamped(key, changes)
         assignments = [f"{quoted(name)} = {sql}" for name, sql in {**values, **expressions}.items()]
         if not assignments:
-            raise Refused(f"{self.table.name} has no column that takes a stamp")
+            raise Refused(f"{self.table.name} has no column to change")
         self.writer.write(f"UPDATE {quoted(self.table.name)} SET {', '.join(assignments)} {self._where(key)}")
         return stamp
 

@@ -15,6 +15,7 @@ from toolkit.harness.checker import expected_documents
 from toolkit.harness.checker.history import Inconclusive
 from toolkit.harness.checker.schema import Column, reflect
 from toolkit.harness.checker.shape import Part, shape_of
+from toolkit.harness.workload.routes import Route, routes_of
 from toolkit.harness.workload.rows import TEXT_TYPES, Key, Rows
 from toolkit.harness.workload.stamps import DIGITS, RowName, Stamps
 from toolkit.harness.workload.writer import Refused, Writer
@@ -48,6 +49,7 @@ class Survey:
     """For each entity that has any, the documents that show their own row's stamp."""
     shared: SharedRow | None = None
     """The widest cascade that was found."""
+    routes: list[Route] = field(default_factory=list)
 
 
 class Surveyor:
@@ -57,9 +59,12 @@ class Surveyor:
         self._config, self._writer, self._stamps, self._random = config, writer, stamps, random
         self._accepts = accepts
         tables = reflect(writer.connection)
+        self._routes: list[Route] = []
         self._parts: dict[str, list[Part]] = defaultdict(list)
         for name in sorted(config.entity, key=lambda name: name != config.default_entity):
-            for part in shape_of(config.entity[name], tables).walk():
+            root = shape_of(config.entity[name], tables)
+            self._routes += routes_of(name, root)
+            for part in root.walk():
                 self._parts[part.table.name].append(part)
         self._referenced = {
             (link.referenced_table, name)
@@ -75,6 +80,10 @@ class Surveyor:
         self._tried: dict[Rows, dict[RowName, Key]] = defaultdict(dict)
         self._sightings: dict[RowName, dict[str, list[str]]] = {}
 
+    def untouched(self) -> Survey:
+        """With nothing to edit, for a scenario whose writes are not the workload's."""
+        return Survey(self._tables, self._roots, routes=self._routes)
+
     def survey(self) -> Survey:
         self._choose_rows()
         untried = {rows: self._candidates(rows) for rows in self._tables.values()}
@@ -82,18 +91,19 @@ class Surveyor:
             rows: names.pop(0) for rows, names in untried.items() if names and not rows.stamp_column
         }:
             self._try(trial)
-        editable = {name: ids for name in self._roots if len(ids := self._editable(name)) >= _FEWEST_EDITABLE}
+        found = {name: self._editable(name) for name in self._roots}
+        editable = {name: ids for name, ids in found.items() if len(ids) >= _FEWEST_EDITABLE}
         if not editable:
             raise Inconclusive(
                 f"The workload found too few documents to edit. An entity needs {_FEWEST_EDITABLE} rows that pass "
                 "its `where` (or one that can be copied), and a "
                 f"text or number field that holds {DIGITS} digits, is no key or filter, and survives the transform."
             )
-        return Survey(self._tables, self._roots, editable, self._widest_cascade())
+        return Survey(self._tables, self._roots, editable, self._widest_cascade(), self._routes)
 
     def _choose_rows(self) -> None:
         for name, rows in self._roots.items():
-            documents = self._documents(name)
+            documents = self.documents(name)
             self._stamps.avoid(repr(documents))
             keys = [rows.key_of(document_id) for document_id in sorted(documents)]
             for key in islice(cycle(list(keys)), max(_FEWEST_DOCUMENTS - len(keys), 0)):
@@ -105,7 +115,7 @@ class Surveyor:
             if rows.table.primary_key and rows not in self._roots.values():
                 self._tried[rows] = {rows.name_of(key): key for key in rows.pick(_RELATED_ROWS_TRIED)}
 
-    def _documents(self, entity: str) -> dict[str, Any]:
+    def documents(self, entity: str) -> dict[str, Any]:
         try:
             return expected_documents(self._config, entity, self._writer.connection)
         except Exception as error:
@@ -145,7 +155,8 @@ class Surveyor:
             rows.stamp_column = name if (shows if own else seen) else None
             if rows.stamp_column:
                 self._sightings |= seen
-        if sightings is None and len(pairs := list(trial.items())) > 1:
+        if sightings is None and len(trial) > 1:
+            pairs = list(trial.items())
             self._try(dict(pairs[::2]))
             self._try(dict(pairs[1::2]))
 
@@ -160,7 +171,7 @@ class Surveyor:
                         rows.stamp(key)
             for entity in self._roots:
                 try:
-                    documents = self._documents(entity)
+                    documents = self.documents(entity)
                 except Inconclusive:
                     return None
                 examples = {}

@@ -17,12 +17,12 @@ _TRIAL = {"_id": "toolkit-harness-trial"}
 
 class Engine:
     def __init__(self, http: urllib3.PoolManager, url: str, config: DerivedConfig, history: History) -> None:
-        self._http, self._url, self._config, self._history = http, url, config, history
+        self._http, self.url, self._config, self._history = http, url, config, history
 
     def request(self, method: str, path: str, body: Any = None) -> Any:
         reply = self._http.request(
             method,
-            self._url + path,
+            self.url + path,
             body=body if body is None or isinstance(body, bytes) else exact_json.encode(body),
             headers={"content-type": "application/json"},
         )
@@ -41,7 +41,10 @@ class Engine:
 
     def fetch(self, entity: str, ids: Collection[str]) -> dict[str, Any]:
         """Each document as last written, or None. An id that the engine cannot answer for is left out."""
-        found = self.request("POST", f"/{self.alias(entity)}/_mget", {"ids": list(ids)})["docs"]
+        # A replica may be a write behind its primary, which would look like a step backwards.
+        found = self.request("POST", f"/{self.alias(entity)}/_mget?preference=_primary", {"ids": list(ids)})[
+            "docs"
+        ]
         return {each["_id"]: each.get("_source") for each in found if "error" not in each}
 
     def arrived(self, edit: Edit) -> list[str]:
@@ -74,6 +77,24 @@ class Engine:
         lines = [line for document in documents for line in ({"index": _TRIAL}, document)]
         body = b"".join(exact_json.encode(line) + b"\n" for line in [*lines, {"delete": _TRIAL}])
         return not self.request("POST", f"/{self.alias(entity)}/_bulk", body)["errors"]
+
+    def has_shards(self, *, with_replicas: bool) -> bool:
+        """Whether each of the scenario's indexes is served. A new primary is chosen only after a while."""
+        try:
+            health = self.request("GET", f"/_cluster/health/{self._config.prefix}_*?timeout=1s")
+            counted = self.request("GET", f"/{self._config.prefix}_*/_count?preference=_primary")["_shards"]
+        except ToolkitError:
+            return False
+        is_placed = health["status"] == "green" if with_replicas else health["status"] != "red"
+        return bool(is_placed and counted["successful"] == counted["total"] > 0)
+
+    def node_with_primary(self, entity: str) -> str:
+        shards = self.request("GET", f"/_cat/shards/{self.alias(entity)}?format=json")
+        return str(next(shard["node"] for shard in shards if shard["prirep"] == "p"))
+
+    def change_settings(self, settings: dict[str, Any]) -> None:
+        """Of every index."""
+        self.request("PUT", f"/{self._config.prefix}_*/_settings", settings)
 
     def block_writes(self, entity: str) -> None:
         self.request("PUT", f"/{self.alias(entity)}/_block/write")

@@ -34,6 +34,7 @@ class Monitor:
         self._connection, self._engine, self._config = connection, engine, config
         self._workload, self._stamps, self._history = workload, stamps, history
         self.regressions = Regressions()
+        self.is_engine_away = False
         self._highest_ids: list[int] = []
         # Sightings must be judged in the order in which they were made.
         self._turn = threading.Lock()
@@ -41,7 +42,13 @@ class Monitor:
     def look(self) -> None:
         with self._turn:
             self._sample_queue()
-            self._watch_documents()
+            if not self.is_engine_away:
+                self._watch_documents()
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        with self._turn:
+            yield
 
     @contextmanager
     def starting_over(self) -> Iterator[None]:

@@ -2,8 +2,9 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from itertools import pairwise
 
 from toolkit.harness.checker.history import History
 from toolkit.harness.sql import Connection, query
@@ -16,16 +17,21 @@ EVERY_ROW = 2**64 - 1
 _MOVES = """
     CREATE TABLE harness_moves (
         number BIGINT AUTO_INCREMENT PRIMARY KEY, row_id BIGINT UNSIGNED NOT NULL, status VARCHAR(20) NOT NULL,
-        spent_attempt BOOL NOT NULL, KEY (row_id)) ENGINE = InnoDB
+        spent_attempt BOOL NOT NULL, moved_at DOUBLE NOT NULL, KEY (row_id)) ENGINE = InnoDB
 """
-_GATE = "CONCAT(DATABASE(), '.expansion')"
+# A lock's name is server-wide, and MySQL allows it 64 characters.
+_GATE = "CONCAT('harness.expansion.', CRC32(DATABASE()))"
+_GATE_OF_TYPE = "CONCAT('harness.cascade.', CRC32(DATABASE()), '.', CRC32({}))"
 _RECORD_MOVES = f"""
     CREATE TRIGGER harness_record_move AFTER UPDATE ON reindex_outbox FOR EACH ROW
     IF NEW.status <> OLD.status OR NEW.retry_count > OLD.retry_count THEN
-        INSERT INTO harness_moves (row_id, status, spent_attempt)
-        VALUES (NEW.id, NEW.status, NEW.retry_count > OLD.retry_count);
+        INSERT INTO harness_moves (row_id, status, spent_attempt, moved_at)
+        VALUES (NEW.id, NEW.status, NEW.retry_count > OLD.retry_count, UNIX_TIMESTAMP(NOW(6)));
         IF NEW.status = 'done' AND JSON_LENGTH(NEW.entity_ids) = 0 THEN
             DO GET_LOCK({_GATE}, 3600), RELEASE_LOCK({_GATE});
+        ELSEIF NEW.status = 'done' AND NEW.event_type <> '{DIRECT}' THEN
+            DO GET_LOCK({_GATE_OF_TYPE.format("NEW.entity_type")}, 3600),
+                RELEASE_LOCK({_GATE_OF_TYPE.format("NEW.entity_type")});
         END IF;
     END IF
 """
@@ -96,6 +102,15 @@ class Outbox:
     def row(self, row_id: int) -> Row:
         return Row(*query(self._connection, f"{_ROWS} LIMIT 1", [row_id - 1])[0])
 
+    def retry_waits(self, row_id: int) -> list[float]:
+        """The seconds from each attempt that the row spent to its next claim."""
+        moves = query(
+            self._connection,
+            "SELECT spent_attempt, moved_at FROM harness_moves WHERE row_id = %s ORDER BY number",
+            [row_id],
+        )
+        return [later - moved_at for (has_failed, moved_at), (_, later) in pairwise(moves) if has_failed]
+
     def backlog(self, up_to: int = EVERY_ROW) -> int:
         waiting = "SELECT COUNT(*) FROM reindex_outbox WHERE status IN ('pending', 'processing') AND id <= %s"
         return int(query(self._connection, waiting, [up_to])[0][0])
@@ -115,13 +130,15 @@ class Outbox:
             )
             return int(self._writer.read("SELECT LAST_INSERT_ID()")[0][0])
 
-    @contextmanager
-    def expansions_held(self) -> Iterator[None]:
+    def expansions_held(self) -> AbstractContextManager[None]:
         """A worker that marks a lazy cascade as done waits inside that statement until the block ends."""
-        query(self._connection, f"DO GET_LOCK({_GATE}, 3600)")
-        self._history.record("fault", "hold the statement that completes a cascade's expansion")
-        yield
-        query(self._connection, f"DO RELEASE_LOCK({_GATE})")
+        return self._holding(_GATE, "hold the statement that completes a cascade's expansion")
+
+    def cascades_held(self, entity: str) -> AbstractContextManager[None]:
+        """The same for the first of a cascade's rows of ids."""
+        return self._holding(
+            _GATE_OF_TYPE.format(self._writer.literal(entity)), "hold the worker early in a cascade"
+        )
 
     def is_expansion_waiting(self) -> bool:
         waiting = (
@@ -129,3 +146,12 @@ class Outbox:
             "WHERE db = DATABASE() AND state = 'User lock' AND info LIKE '%expansion%'"
         )
         return bool(query(self._connection, waiting))
+
+    @contextmanager
+    def _holding(self, gate: str, description: str) -> Iterator[None]:
+        query(self._connection, f"DO GET_LOCK({gate}, 3600)")
+        self._history.record("fault", description)
+        try:
+            yield
+        finally:
+            query(self._connection, f"DO RELEASE_LOCK({gate})")

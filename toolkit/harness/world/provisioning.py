@@ -11,9 +11,9 @@ from toolkit.operations.fill.backfill import backfill as backfill_entity
 from toolkit.operations.setup.run import Setup
 
 
-def init(config: Config, *, triggers: bool = False) -> None:
+def init(config: Config, *, triggers: bool = False, drop_triggers: bool = False) -> None:
     with _connected(config) as (deployment, session):
-        list(Setup(deployment, session, triggers=triggers).apply())
+        list(Setup(deployment, session, triggers=triggers, drop_triggers=drop_triggers).apply())
 
 
 def backfill(config: Config) -> None:

@@ -57,7 +57,9 @@ class Referee:
             self.check(promise, False, f"not within {self.patience:g} s. {otherwise()}".strip())
         self.history.record_check(promise, True, f"after {time.monotonic() - started:.2f} s")
 
-    def comes_true(self, condition: Condition, within: float | None = None) -> bool:
+    def comes_true(
+        self, condition: Condition, within: float | None = None, every: float = _POLL_SECONDS
+    ) -> bool:
         deadline = time.monotonic() + (within or self.patience)
         while True:
             # Read first, so that a stall of this process is followed by one more look.
@@ -67,4 +69,4 @@ class Referee:
             is_true = bool(condition())
             if is_true or is_last_look:
                 return is_true
-            time.sleep(_POLL_SECONDS)
+            time.sleep(every)

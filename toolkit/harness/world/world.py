@@ -1,16 +1,18 @@
 """The object that a scenario's `run` is given. docs/scenarios.md lists its parts."""
 
+import json
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from random import Random
 from typing import Any, get_args
 
+from toolkit.config import PollerConfig
 from toolkit.errors import ConfigError, describe, did_you_mean
 from toolkit.events import Event
-from toolkit.harness import LISTENING_TOOLKIT, TOOLKIT
+from toolkit.harness import LISTENING_TOOLKIT
 from toolkit.harness.checker import expected_documents
-from toolkit.harness.checker.differences import differences
+from toolkit.harness.checker.differences import Difference, differences
 from toolkit.harness.checker.history import Failed, History
 from toolkit.harness.inside.listening import is_request
 from toolkit.harness.sql import Connection, query
@@ -19,31 +21,22 @@ from toolkit.harness.workload.stamps import Edit
 from toolkit.harness.world import provisioning
 from toolkit.harness.world.background import Repeating
 from toolkit.harness.world.commands import Commands
+from toolkit.harness.world.connections import Connections
 from toolkit.harness.world.derived_config import DerivedConfig
 from toolkit.harness.world.engine import Engine
 from toolkit.harness.world.links import RecordedLink
 from toolkit.harness.world.lock import PollerLock
 from toolkit.harness.world.monitor import Monitor
+from toolkit.harness.world.options import Options
 from toolkit.harness.world.outbox import EVERY_ROW, Outbox, Row
 from toolkit.harness.world.processes import Process
 from toolkit.harness.world.referee import Condition, Referee, summary
+from toolkit.harness.world.servers import Servers
 from toolkit.harness.world.traps import Trap, Traps
 from toolkit.terminal import counted
 
 _STARTUP_SECONDS = 120
 _RANDOM_WRITE_INTERVAL = 0.02
-
-
-@dataclass(frozen=True)
-class Options:
-    worker: Sequence[str] | None = None
-    """The user's own command, in place of `toolkit poll`."""
-    duration: float = 15
-    patience: float = 60
-
-    @property
-    def worker_command(self) -> Sequence[str]:
-        return self.worker or (*TOOLKIT, "poll")
 
 
 @dataclass
@@ -63,9 +56,13 @@ class World(Referee):
     worker: Process
     commands: Commands
     monitor: Monitor
+    connections: Connections
+    servers: Servers
 
     def __post_init__(self) -> None:
         super().__init__(self.history, self.options.patience)
+        self.compared: dict[str, dict[str, Any]] = {}
+        """Each entity's documents by id, as the checker last made them."""
         self._expect_alive(self.worker)
 
     def sql(self, statement: str, parameters: Any = None) -> Sequence[Any]:
@@ -95,7 +92,7 @@ class World(Referee):
             if not is_request(cue) and cue not in get_args(Event):
                 raise ConfigError(f"There is no event {cue!r}. {did_you_mean(cue, get_args(Event))}")
         process = self._start(arguments, cues=cues)
-        self._allow_for_startup(lambda: process.is_paused or process.exit_code is not None)
+        self.allow_for_startup(lambda: process.is_paused or process.exit_code is not None)
         place = ", then ".join(map(repr, cues))
         self.check(f"the {process.name} gets as far as {place}", process.is_paused, process.last_words)
         self.history.record("bite", f"the {process.name} was paused there")
@@ -138,9 +135,12 @@ class World(Referee):
 
     def wait_until_working(self) -> None:
         """An edit gets through. The wait allows for a worker that is still starting."""
-        self.workload.edit()
+        if self.workload.entities:
+            self.workload.edit()
+        else:
+            self.outbox.add(self.workload.entity, [])
         row_id = self.outbox.last_id()
-        is_working = self._allow_for_startup(lambda: not self.outbox.row(row_id).is_open)
+        is_working = self.allow_for_startup(lambda: not self.outbox.row(row_id).is_open)
         self.check("the worker takes a new row", is_working, str(self.outbox.row(row_id)))
 
     def wait_until_sprung(self, trap: Trap) -> None:
@@ -174,14 +174,14 @@ class World(Referee):
 
     def expect_exit(self, process: Process, code: int | None) -> None:
         """With None, any code will do."""
-        if not self._allow_for_startup(lambda: process.exit_code is not None):
+        if not self.allow_for_startup(lambda: process.exit_code is not None):
             self.check(f"the {process.name} ends", False, process.last_words)
         if code is not None:
             outcome = f"it exited {process.exit_code}. {process.last_words}"
             self.check(f"the {process.name} exits {code}", process.exit_code == code, outcome)
 
-    def expect_status(self, *, healthy: bool) -> None:
-        """`status` goes around the links: it must learn of the worker's trouble, not meet its own."""
+    def expect_status(self, *, healthy: bool, because: str | None = None) -> None:
+        """`because` is a kind of problem. `status` goes around the links, so as not to meet the fault itself."""
         if self.options.worker:
             self.step("`toolkit status` is not checked, as it reports on `toolkit poll` alone")
             return
@@ -189,14 +189,34 @@ class World(Referee):
 
         def has_verdict() -> bool:
             runs.append(self.run("status", "--json", "--max-lag", "1s", direct=True, expect=None))
-            return runs[-1].exit_code == int(not healthy) and '"healthy"' in runs[-1].output
+            if runs[-1].exit_code != int(not healthy) or '"healthy"' not in runs[-1].output:
+                return False
+            return because in (
+                None,
+                *(problem["kind"] for problem in json.loads(runs[-1].output)["problems"]),
+            )
 
         promise = "`toolkit status` recovers by itself" if healthy else "`toolkit status` fails"
-        self.wait_until(promise, has_verdict, lambda: runs[-1].log)
+        self.wait_until(f"{promise}: {because}" if because else promise, has_verdict, lambda: runs[-1].log)
+
+    def expect_mended(self) -> None:
+        """After changes that no signal covers. The audit stays on from here, and would hide a later loss."""
+        if self.options.worker:
+            self.run("reconcile", "--repair", direct=True)
+            return
+        self.history.record("repair", "turn the audit on")
+        self.config.change({"poller": {"audit_share": PollerConfig().audit_share}})
+        # The audit runs at a low priority, so asking `status` without a break would hold it up.
+        self.comes_true(
+            lambda: self.run("status", direct=True, expect=None).exit_code == 0,
+            self.patience + _STARTUP_SECONDS,
+            every=3,
+        )
+        self.expect_status(healthy=True)
 
     def expect_converged(self, *, dead_letters: int = 0, attempts_spent: int | None = 0) -> None:
         """The queue drains and every index equals the database. Counts are since the last convergence."""
-        stuck = self._wait_for_drain(EVERY_ROW)
+        stuck = self.wait_for_drain()
         self.monitor.look()
         rows = self.outbox.rows()
         parked = [row for row in rows if row.is_parked]
@@ -221,7 +241,7 @@ class World(Referee):
 
     def expect_drained(self, up_to: int = EVERY_ROW) -> None:
         """Every row, or every one up to an id, is done or parked."""
-        self.expect_none("the queue drains", self._wait_for_drain(up_to))
+        self.expect_none("the queue drains", self.wait_for_drain(up_to))
 
     def _start(self, arguments: Sequence[str], *, direct: bool = False, cues: Sequence[str] = ()) -> Process:
         process = self.commands.process(
@@ -231,10 +251,10 @@ class World(Referee):
         process.start()
         return process
 
-    def _allow_for_startup(self, condition: Condition) -> bool:
+    def allow_for_startup(self, condition: Condition) -> bool:
         return self.comes_true(condition, self.patience + _STARTUP_SECONDS)
 
-    def _wait_for_drain(self, up_to: int) -> list[Row]:
+    def wait_for_drain(self, up_to: int = EVERY_ROW) -> list[Row]:
         """The rows that are left. Patience runs out only while the backlog gets no lower."""
         backlogs = [self.outbox.backlog(up_to)]
 
@@ -248,7 +268,7 @@ class World(Referee):
         return []
 
     def _compare_indexes(self) -> str:
-        found = self.history.differences
+        found: list[Difference] = []
         for entity in self.config.declared.entity:
             try:
                 expected = expected_documents(self.config.declared, entity, self.connection)
@@ -256,7 +276,9 @@ class World(Referee):
                 return (
                     f"the {entity} documents cannot be built from what the tables now hold: {describe(error)}"
                 )
+            self.compared[entity] = expected
             found += differences(entity, expected, self.engine.documents(entity))
+        self.history.differences += found
         return summary(found)
 
     def _expect_alive(self, worker: Process) -> None:
