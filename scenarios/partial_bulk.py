@@ -47,7 +47,6 @@ def queue_namesakes(world: World, bad: Edit) -> list[int]:
     own_rows = world.workload.root_rows(bad.entity)
     return [
         world.outbox.add(entity, list(bad))
-        for entity in world.config.direct.entity
-        if entity != bad.entity
-        and world.workload.root_rows(entity).has_integer_key == own_rows.has_integer_key
+        for entity in world.workload.root_entities
+        if entity != bad.entity and world.workload.root_rows(entity).key_types == own_rows.key_types
     ]

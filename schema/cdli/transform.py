@@ -1,4 +1,4 @@
-"""From the tree's shape to CDLI's: flat names with their twins, hierarchy paths, and the split ATF text."""
+"""What the config cannot declare: the ASCII twins of names, hierarchy paths, `cdli_id` and the split ATF text."""
 
 import re
 import unicodedata
@@ -7,16 +7,8 @@ from typing import Any
 
 Document = dict[str, Any]
 
-_FLAGS = (
-    *("is_public", "is_atf_public", "are_images_public", "is_school_text", "is_artifact_fake"),
-    *(
-        "is_provenience_uncertain",
-        "is_period_uncertain",
-        "is_artifact_type_uncertain",
-        "is_archive_uncertain",
-    ),
-    *("has_fragments", "destroyed", "unlocated", "anepigraphic"),
-)
+_NAMES = ("period", "provenience", "region", "written_in", "written_in_region", "archive")
+_TEXT_KINDS = ("transliteration", "translation", "transcription", "structure", "comments")
 # Letters that Unicode does not decompose into an ASCII letter and a mark.
 _UNDECOMPOSED = str.maketrans(
     dict(zip("ıłŁøØđĐħĦŋŊ–—‘’ʾʿʼ", "ilLoOdDhHnN--'''''", strict=True))
@@ -29,36 +21,28 @@ _COMPOSITE_OR_SEAL_NUMBER = re.compile(r"[QS]\d+")
 
 def artifact(document: Document) -> Document:
     document["cdli_id"] = _cdli_ids(document)
-    for flag in _FLAGS:
-        document[flag] = bool(document[flag])
-    document["has_chemical_data"] = document.pop("chemical_data") is not None
-    _flatten_names(document)
-    _flatten_hierarchies(document)
-    if (inscription := document.pop("inscription")) and inscription["atf"]:
-        document.update(split_atf(inscription["atf"]))
-    if approvals := [event["approved"] for event in document["update_events"] if event["approved"]]:
-        document["created"], document["modified"] = min(approvals), max(approvals)
+    _with_twins(document, *_NAMES)
+    document["collection_ascii"] = list(map(fold, document["collection"]))
+    for field in ("material", "genre", "language"):
+        document[field] = [_path(row, field) for row in document[field]]
+    if document["artifact_type"]:
+        document["artifact_type"] = _path(document["artifact_type"], "artifact_type")
+    texts = split_atf(document.pop("atf") or "")
+    document |= texts | {"text_kinds": [kind for kind in _TEXT_KINDS if kind in texts]}
     # Most columns of most artifacts are empty, and the engine would have to read each one.
     return {name: value for name, value in document.items() if value is not None}
 
 
 def provenience(document: Document) -> Document:
-    document["provenience_ar"] = document.pop("ara_name")
-    region = document["region"]
-    return (
-        document
-        | _named("provenience", document["provenience"])
-        | _named("region", region and region["region"])
-    )
+    return _with_twins(document, "provenience", "region")
 
 
 def collection(document: Document) -> Document:
-    return document | _named("collection", document["collection"])
+    return _with_twins(document, "collection")
 
 
 def period(document: Document) -> Document:
-    arabic = document.pop("arabic")
-    return document | _named("period", document["period"]) | {"period_ar": arabic and arabic["period"]}
+    return _with_twins(document, "period")
 
 
 @lru_cache(maxsize=8192)
@@ -87,54 +71,22 @@ def split_atf(atf: str) -> dict[str, str]:
     return {kind: "\n".join(lines) for kind, lines in kinds.items()}
 
 
-def _named(field: str, name: str | None) -> Document:
-    return {field: name, f"{field}_ascii": name and fold(name)}
+def _with_twins(document: Document, *fields: str) -> Document:
+    for field in fields:
+        document[f"{field}_ascii"] = document[field] and fold(document[field])
+    return document
 
 
 def _cdli_ids(document: Document) -> list[str]:
-    numbers = [document["composite_no"], document["seal_no"]]
-    numbers += [link["composite_no"] for link in document.pop("composites")]
-    numbers += [link["seal_no"] for link in document.pop("seals")]
+    numbers = [
+        document["composite_no"],
+        document["seal_no"],
+        *document.pop("composites"),
+        *document.pop("seals"),
+    ]
     # The catalogue also keeps notes such as "needed" in these columns.
     valid = [number for number in numbers if number and _COMPOSITE_OR_SEAL_NUMBER.fullmatch(number)]
     return [f"P{document['id']:06}", *dict.fromkeys(valid)]
-
-
-def _flatten_names(document: Document) -> None:
-    """A row's name becomes a field of the artifact. Its other columns go under `<field>_details`."""
-    if details := document["period"]:
-        arabic = details.pop("arabic")
-        document.update(_named("period", details.pop("period")))
-        document.update(period_ar=arabic and arabic["period"], period_details=details)
-    for role, region_field in (("provenience", "region"), ("written_in", "written_in_region")):
-        if details := document[role]:
-            document.update(_named(role, details.pop("provenience")))
-            if region := details.pop("region"):
-                document.update(_named(region_field, region["region"]))
-            document[f"{role}_ar"], document[f"{role}_details"] = details.pop("ara_name"), details
-    if archive := document["archive"]:
-        document.update(_named("archive", archive["archive"]))
-    holders = document["collection"]
-    names = [holder.pop("collection") for holder in holders]
-    document.update(collection=names, collection_ascii=list(map(fold, names)), collection_details=holders)
-
-
-def _flatten_hierarchies(document: Document) -> None:
-    links = [material["link"] for material in document["material"]]
-    document.update(
-        material_aspect=[link["aspect"]["material_aspect"] for link in links if link["aspect"]],
-        material_color=[link["color"]["material_color"] for link in links if link["color"]],
-        genre_comments=[
-            genre["link"]["comments"] for genre in document["genre"] if genre["link"]["comments"]
-        ],
-        language_code=[
-            language["inline_code"] for language in document["language"] if language["inline_code"]
-        ],
-    )
-    for field in ("material", "genre", "language"):
-        document[field] = [_path(row, field) for row in document[field]]
-    if artifact_type := document["artifact_type"]:
-        document["artifact_type"] = _path(artifact_type, "artifact_type")
 
 
 def _path(row: Document, column: str) -> str:

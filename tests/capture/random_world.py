@@ -1,11 +1,10 @@
-"""Seeded random schemas, document trees over them, and writes to them."""
+"""Seeded random schemas, and writes to them."""
 
 from dataclasses import dataclass, field
 
-import tomli_w
-
 KEYS = range(1, 9)
 TEXTS = ["NULL", "'a'", "'A'", "'A '", "''", "'á'", "'😀'", "'😁'"]
+ZONES = ["'a'", "'A'", "'a:b'", "'%3A'"]
 ACTIONS = ["CASCADE", "CASCADE", "SET NULL", "RESTRICT"]
 
 
@@ -14,11 +13,14 @@ class Table:
     name: str
     has_text_key: bool = False
     is_junction: bool = False
+    has_binary_key: bool = False
     links: dict[str, "Table"] = field(default_factory=dict)
     """Each column that refers to a table. Most are real foreign keys."""
 
     @property
     def key_type(self):
+        if self.has_binary_key:
+            return "VARBINARY(8)"
         return "VARCHAR(8)" if self.has_text_key else "INT"
 
     def some_key(self, random):
@@ -29,6 +31,9 @@ class Table:
         values = {} if self.is_junction else {"id": self.some_key(random)}
         values |= {"label": random.choice(TEXTS), "place": str(random.randrange(3))}
         values |= {"shown": random.choice("1110"), "unread": str(random.randrange(99))}
+        values["due"] = random.choice(["NULL", "'2001-01-01'", "'2001-01-01'", "'2999-01-01'"])
+        if not self.is_junction:
+            values |= {"zone": random.choice(ZONES), "slot": str(random.randrange(30))}
         return values | {
             column: "NULL" if random.random() < 0.15 else target.some_key(random)
             for column, target in self.links.items()
@@ -40,6 +45,7 @@ def random_tables(random):
         Table(f"t{number}", has_text_key=random.random() < 0.25) for number in range(random.randint(3, 5))
     ]
     for table in tables:
+        table.has_binary_key = table.has_text_key and random.random() < 0.4
         # Any table may refer to any other, so chains, diamonds, self-references and cycles all occur.
         table.links = {f"link{number}": random.choice(tables) for number in range(random.randint(1, 2))}
     junctions = [
@@ -58,7 +64,9 @@ def schema_script(random, tables):
     statements = ["SET foreign_key_checks = 0"]
     for table in tables:
         columns = [] if table.is_junction else [f"id {table.key_type} PRIMARY KEY"]
-        columns += ["label VARCHAR(8)", "place INT", "shown BOOL", "unread INT"]
+        columns += ["label VARCHAR(8)", "place INT", "shown BOOL", "unread INT", "due DATETIME"]
+        if not table.is_junction:
+            columns += ["zone VARCHAR(8) NOT NULL", "slot INT NOT NULL", "UNIQUE (zone, slot)"]
         for column, target in table.links.items():
             columns += [f"{column} {target.key_type}", f"KEY ({column})"]
             if random.random() < 0.8:
@@ -80,49 +88,6 @@ def refill_script(random, tables):
     return ";\n".join(
         ["SET foreign_key_checks = 0", "BEGIN", *statements, "COMMIT", "SET foreign_key_checks = 1"]
     )
-
-
-def random_config(random, tables):
-    roots = [table for table in tables if not table.is_junction]
-    entities = {}
-    for number in range(random.randint(1, 2)):
-        tree = _node(random, tables, random.choice(roots), depth=3)
-        entities[f"e{number}"] = tree | {"index": f"$e{number}", "fields": ["id", "label"]}
-    return tomli_w.dumps({"entity": entities})
-
-
-def _node(random, tables, table, depth):
-    node = {"table": table.name, "fields": random.sample(["label", "place"], random.randint(1, 2))}
-    if random.random() < 0.3:
-        node["where"] = "shown = 1"
-    parents = [column for column, target in table.links.items() if target is table]
-    if parents and random.random() < 0.6:
-        node["ancestors"] = random.choice(parents)
-    edges = [(target, {column: "id"}) for column, target in table.links.items()]
-    edges += [
-        (other, {"id": column}) for other in tables for column, to in other.links.items() if to is table
-    ]
-    for number, (other, on) in enumerate(
-        random.sample(edges, min(len(edges), random.randint(depth // 2, depth)))
-    ):
-        kind = "many" if "id" in on and random.random() < 0.8 else "one"
-        if other.is_junction:
-            relation = _through(random, tables, other, on, depth - 1)
-        else:
-            relation = _node(random, tables, other, depth - 1) | {"on": on}
-        if random.random() < 0.4:
-            relation["order_by"] = random.choice(["place", "place desc"])
-        node.setdefault(kind, {})[f"r{number}"] = relation
-    return node
-
-
-def _through(random, tables, junction, on, depth):
-    far = "far" if on["id"] == "near" else "near"
-    through = {"table": junction.name, "parent": on, "child": {far: "id"}}
-    for key, value in (("where", "shown = 1"), ("fields", ["label"]), ("order_by", "place")):
-        if random.random() < 0.4:
-            through[key] = value
-    return _node(random, tables, junction.links[far], depth) | {"through": through}
 
 
 def random_write(random, tables):

@@ -8,8 +8,8 @@ from random import Random
 import pymysql
 
 from tests.capture.random_migrations import random_migration
+from tests.capture.random_trees import PYTHON, random_config
 from tests.capture.random_world import (
-    random_config,
     random_tables,
     random_write,
     refill_script,
@@ -73,6 +73,7 @@ def test_the_index_equals_the_database(project, monkeypatch, seed):
     random = Random(seed)
     tables = random_tables(random)
     project.script(schema_script(random, tables))
+    project.write("trees.py", PYTHON)
     project.configure(random_config(random, tables), poller='max_idle_wait = "10ms"')
     project.init(triggers=True)
     writers = [
@@ -141,6 +142,7 @@ def test_no_migration_fails_a_write_or_leaves_the_index_wrong(project, new_proje
         return [random_write(random, tables) for _ in range(count)]
 
     on_both(schema_script(random, tables).split(";\n"))
+    project.write("trees.py", PYTHON)
     project.configure(random_config(random, tables))
     project.init(triggers=True)
     project.backfill()

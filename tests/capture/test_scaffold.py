@@ -6,11 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.shared_data import chinook_script
+from tests.support.shared_data import chinook_script, data_file
 from tests.support.shop import SHOP_SQL
 from toolkit import Outbox
 from toolkit.config import Config, DatabaseConfig, SearchConfig
-from toolkit.operations.scaffold.draft import looks_secret
+from toolkit.harness.subject.dumps import Dump
+from toolkit.operations.scaffold.names import looks_secret
 from toolkit.operations.scaffold.text import scaffold_text
 
 
@@ -37,7 +38,7 @@ def test_chinook(project):
 
     track = project.document("track", 1)
     assert track["album"]["artist"]["Name"] == "Renamed"
-    assert [playlist["Name"] for playlist in track["playlist"]] == ["Music"]
+    assert track["playlist"] == ["Music"]
     assert project.document("customer", 1)["support_rep"]["ancestors"][0]["Title"] == "Chief"
     assert list(entities["customer"]["many"]) == ["invoice"]
     project.assert_in_step()
@@ -69,6 +70,56 @@ def test_names_that_look_secret(name):
 )
 def test_names_that_do_not(name):
     assert not looks_secret(name)
+
+
+def test_types_keys_and_flat_lists_are_drafted(project):
+    project.script("""
+        CREATE TABLE pages (
+            site INT, title VARBINARY(99), is_new BOOL, level TINYINT(1), picture BLOB, PRIMARY KEY (site, title));
+        CREATE TABLE tags (id INT PRIMARY KEY, name TEXT, created_at DATETIME);
+        CREATE TABLE page_tags (site INT, title VARBINARY(99), tag INT, FOREIGN KEY (tag) REFERENCES tags (id),
+            FOREIGN KEY (site, title) REFERENCES pages (site, title));
+        CREATE TABLE codes (code CHAR(2) NOT NULL UNIQUE, `${name}` TEXT);
+        INSERT INTO pages VALUES (1, 'Thé', 1, 3, x'89504e47');
+        INSERT INTO tags VALUES (1, 'tea', NULL);
+        INSERT INTO page_tags VALUES (1, 'Thé', 1);
+        INSERT INTO codes VALUES ('fr', 'France')
+    """)
+    scaffold(project, "pages", "codes")
+    project.init()
+    project.backfill()
+
+    assert project.documents("pages") == {
+        "1:5468c3a9": {"site": 1, "title": "Thé", "is_new": True, "level": 3, "tags": ["tea"]}
+    }
+    assert project.document("pages", "1:5468c3a9")["is_new"] is True
+    assert project.documents("codes") == {"fr": {"code": "fr", "${name}": "France"}}
+
+
+def test_history_and_users_are_left_out_unless_asked_for(project):
+    project.script(SHOP_SQL + """
+        CREATE TABLE auth_user (id INT PRIMARY KEY, email TEXT);
+        CREATE TABLE price_history (id INT PRIMARY KEY, product INT, FOREIGN KEY (product) REFERENCES products (id));
+        ALTER TABLE products ADD editor INT, ADD FOREIGN KEY (editor) REFERENCES auth_user (id)
+    """)  # fmt: skip
+
+    assert "email" not in str(
+        scaffold(project, "products")
+    ) and "--include price_history" in project.config_path.read_text().replace("\n#", "")
+    asked = scaffold(project, "products", "--include", "auth_user")["products"]
+    assert "editor_record" in asked["one"] and "price_history" not in asked["many"]
+
+
+def test_with_no_foreign_keys_it_says_so_and_offers_relations_that_work(project):
+    Dump(data_file("apps/wordpress.sql.gz")).load(project.stack.database, project.name)
+
+    assert scaffold(project, "wp_posts")["wp_posts"].keys().isdisjoint({"one", "many"})
+    head, said, offered = project.config_path.read_text().partition("to use it.\n")
+    assert "No foreign key leads to or from wp_posts" in head
+    project.config_path.write_text(head + said + offered.replace("\n# ", "\n"))
+    project.init()
+    project.backfill()
+    assert {"wp_postmeta", "wp_comments"} <= project.document("wp_posts", 1).keys()
 
 
 def test_an_unknown_table_names_the_nearest(project):

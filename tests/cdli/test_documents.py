@@ -126,3 +126,70 @@ def test_folding(name, folded):
 )
 def test_splitting_atf(atf, expected):
     assert split_atf(atf) == expected
+
+
+def ask(catalogue, **body):
+    project = catalogue.project
+    project.http("POST", f"/{project.index('artifacts')}/_refresh")
+    return project.http("POST", f"/{project.index('artifacts')}/_search", body)
+
+
+def ids(reply):
+    return [int(hit["_id"]) for hit in reply["hits"]["hits"]]
+
+
+def test_the_search_page_can_sort_and_match_identifiers(catalogue):
+    by_name = [
+        number
+        for (number,) in catalogue.project.sql(
+            "SELECT id FROM artifacts WHERE NOT retired ORDER BY designation"
+        )
+    ]
+    assert ids(ask(catalogue, sort=["designation.keyword"])) == by_name
+    for field in (
+        "museum_no.keyword",
+        "excavation_no.keyword",
+        "accession_no.keyword",
+        "period_details.sequence",
+    ):
+        assert len(ids(ask(catalogue, sort=[field]))) == len(by_name)
+    assert ids(ask(catalogue, sort=[{"modified": "desc"}]))[0] in (1, 5, 6)
+    assert ids(ask(catalogue, query={"wildcard": {"designation.keyword": "On*"}})) == [1]
+
+
+@pytest.mark.parametrize(
+    ("field", "value"),
+    [
+        ("period.keyword", "Lagaš II"),
+        ("written_in.keyword", "Aššur"),
+        ("material_color.keyword", "red"),
+        ("is_public", 1),
+        ("has_chemical_data", 1),
+        ("text_kinds", "translation"),
+        ("assets.asset_type", "photo"),
+        ("publications.authors.author.keyword", "Writer"),
+    ],
+)
+def test_the_search_page_has_its_facets(catalogue, field, value):
+    buckets = ask(catalogue, aggs={"facet": {"terms": {"field": field}}})["aggregations"]["facet"]["buckets"]
+    assert value in [bucket["key"] for bucket in buckets]
+
+
+def test_an_author_and_a_year_match_within_one_publication(catalogue):
+    project = catalogue.project
+    project.script("""
+        UPDATE publications SET year = 1900 + id;
+        INSERT INTO entities_publications (entity_id, publication_id, table_name) VALUES (1, 2, 'artifacts')
+    """)
+    project.backfill()
+
+    def by_the_writer_in(year):
+        both = [
+            {"term": {"publications.authors.author.keyword": "Writer"}},
+            {"term": {"publications.year": year}},
+        ]
+        return sorted(
+            ids(ask(catalogue, query={"nested": {"path": "publications", "query": {"bool": {"must": both}}}}))
+        )
+
+    assert (by_the_writer_in("1901"), by_the_writer_in("1902")) == ([1, 2], [])

@@ -47,7 +47,7 @@ CONFIG_MISTAKES = [
     ("retired = 0", "1) OR (1", "is not an SQL condition"),
     ("retired = 0", "brands.id = 1", "only the columns of products"),
     ("retired = 0", "id IN (SELECT 1)", "SELECT is not allowed"),
-    ("retired = 0", "price < NOW()", "NOW is not allowed"),
+    ("retired = 0", "price < NOW()", "NOW() must be compared with a DATE, DATETIME or TIMESTAMP column"),
     ("retired = 0", "price < current_date", "current_date is not allowed"),
     ("retired = 0", "id = @x", "is not allowed"),
     ("retired = 0", "is_visible(id)", "is_visible is not allowed"),

@@ -8,8 +8,7 @@ from toolkit.capture.cascades import CascadeWriter, Op
 from toolkit.config import Config, load_config
 from toolkit.database.catalog import Catalog
 from toolkit.database.mysql.borrowed import Borrowed
-from toolkit.database.tables import Column
-from toolkit.documents.model.ids import usable_ids
+from toolkit.documents.model.key import RootKey
 from toolkit.documents.model.planning import root_key
 from toolkit.errors import ConfigError
 from toolkit.outbox.rows import DIRECT
@@ -25,7 +24,7 @@ class Outbox:
 
     def __init__(self, config: Config) -> None:
         self._config = config
-        self._keys: dict[str, Column] = {}
+        self._keys: dict[str, RootKey] = {}
         self._cascades = CascadeWriter(config)
 
     @classmethod
@@ -33,13 +32,16 @@ class Outbox:
         return cls(load_config(path))
 
     def enqueue(self, connection: Any, ids: Iterable[object], entity_type: str | None = None) -> int:
-        """Rebuild these documents. A value that the key could not hold is dropped."""
+        """Rebuild these documents. A value that the key could not hold is dropped. A composite key may be a tuple."""
         if isinstance(ids, str | bytes) or not isinstance(ids, Iterable):
             raise ConfigError(f"ids must be a list, such as [{ids!r:.50}].")
-        name, borrowed = self._config.entity_name(entity_type), Borrowed(connection)
-        if name not in self._keys:
-            self._keys[name] = root_key(Catalog(borrowed).table(self._config.entity[name].table))
-        return insert_rows(borrowed, rows_for_ids(name, DIRECT, usable_ids(self._keys[name], ids)))
+        names, borrowed, given = self._config.entities_meant(entity_type), Borrowed(connection), list(ids)
+        rows = (
+            row
+            for name in names
+            for row in rows_for_ids(name, DIRECT, self._key(borrowed, name).usable(given))
+        )
+        return insert_rows(borrowed, rows)
 
     def enqueue_cascade(
         self,
@@ -55,3 +57,9 @@ class Outbox:
         and before an update that moves a child to another parent.
         """
         return self._cascades.write(Borrowed(connection), table, entity_id, op, entity_type)
+
+    def _key(self, connection: Borrowed, name: str) -> RootKey:
+        if name not in self._keys:
+            declared = self._config.entity[name]
+            self._keys[name] = root_key(Catalog(connection).table(declared.table), declared.key)
+        return self._keys[name]

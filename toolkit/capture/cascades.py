@@ -33,10 +33,12 @@ class CascadeWriter:
         plan = self._plan = self._plan or CapturePlan(self._config, Catalog(connection))
         if (
             entity_type
-            and self._config.entity[entity_type].builder
-            and table not in plan.resolvers[entity_type].routes
+            and self._config.entity[names[0]].builder
+            and table not in plan.resolvers[names[0]].routes
         ):
-            raise ConfigError(f"The entity {entity_type} has its own builder, so enqueue its ids instead.")
+            raise ConfigError(
+                f"The entity {entity_type} has its own builder and does not watch {table}, so enqueue its ids instead."
+            )
         try:
             if table in plan.tables:
                 return insert_rows(connection, self._cascade(connection, plan, names, table, entity_id, op))
@@ -65,8 +67,5 @@ class CascadeWriter:
             captured.present_parents(table, row)
         if not (op == "delete" and captured.delete(table, row)):
             for name in (name for name in names if table_name in plan.resolvers[name].routes):
-                # An entity with its own builder takes only ids, and reads no table but its own.
-                is_own_row = self._config.entity[name].builder and row.columns == table.primary_key
-                ids = [value for value in row.values if is_own_row and value is not None]
-                yield NewRow(name, event_type, ids, metadata)
+                yield NewRow(name, event_type, [], metadata)
         yield from captured.rows(event_type, metadata)

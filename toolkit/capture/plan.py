@@ -7,10 +7,12 @@ from typing import TypeVar
 
 from toolkit.config import Config
 from toolkit.database.catalog import Catalog
-from toolkit.database.tables import Column, ForeignKey, Table
+from toolkit.database.tables import Column, ForeignKey, Kind, Table
+from toolkit.documents.model.expression import Expression
+from toolkit.documents.model.key import RootKey
 from toolkit.documents.model.planning import plan_tree
-from toolkit.documents.model.tree import Condition, Node, Route
-from toolkit.documents.read.resolver import Resolver
+from toolkit.documents.model.tree import Route
+from toolkit.documents.read.resolver import Resolver, identifying_columns
 
 _ACTIONS = ("CASCADE", "SET NULL")
 _Value = TypeVar("_Value")
@@ -24,12 +26,16 @@ class Signal:
     table: Table
     columns: tuple[Column, ...]
     is_direct: bool
-    """The one column holds a document's id. Otherwise the poller resolves the columns."""
+    """The columns hold a document's id. Otherwise the poller resolves the columns."""
     routes: tuple[Route, ...]
     watched: tuple[Column, ...] | None
     """The columns whose change matters; None where a user's builder may read any."""
 
-    def conditions(self) -> list[Condition] | None:
+    @property
+    def key(self) -> RootKey:
+        return RootKey(self.columns)
+
+    def conditions(self) -> list[Expression] | None:
         """A row that fails all of these is in no document. None if any row may be."""
         conditions = []
         for *_, node in self.routes:
@@ -77,8 +83,8 @@ class CapturePlan:
         self._signals: dict[Table, list[Signal]] = defaultdict(list)
         for name, resolver in self.resolvers.items():
             for routes in resolver.routes.values():
-                is_opaque = config.entity[name].builder is not None
-                self._signals[routes[0][-1].table] += _signals(name, routes, is_opaque)
+                has_builder = config.entity[name].builder is not None
+                self._signals[routes[0][-1].table] += _signals(name, routes, has_builder)
         self.tables = {table.name: table for table in self._signals}
         """Those that a tree reads, and those whose foreign-key actions can reach them."""
         self.keys_to_other_databases: list[ForeignKey] = []
@@ -152,35 +158,47 @@ def _columns(table: Table, names: tuple[str, ...]) -> tuple[Column, ...]:
     return tuple(table.columns[name] for name in table.spell(names))
 
 
-def _signals(entity_type: str, routes: list[Route], is_opaque: bool) -> Iterator[Signal]:
-    table = routes[0][-1].table
+def _signals(entity_type: str, routes: list[Route], has_builder: bool) -> Iterator[Signal]:
+    table, key = routes[0][-1].table, RootKey(routes[0][0].key)
 
     def signal(columns: tuple[Column, ...], is_direct: bool, served: list[Route]) -> Signal:
         read = tuple(dict.fromkeys(column for route in served for column in route[-1].columns_read))
+        # A builder may read any column, unless the relation that watches its table lists some.
+        is_opaque = has_builder and not all(route[-1].fields for route in served)
         return Signal(entity_type, table, columns, is_direct, tuple(served), None if is_opaque else read)
 
     direct: dict[tuple[Column, ...], list[Route]] = defaultdict(list)
-    for route in filter(_holds_document_id, routes):
-        direct[route[-1].entry_columns].append(route)
+    lazy = []
+    for route in routes:
+        id_columns = _id_columns(route, key)
+        if id_columns:
+            direct[id_columns].append(route)
+        if route[-1].hierarchy or not id_columns:
+            lazy.append(route)
     yield from (signal(columns, True, served) for columns, served in direct.items())
-    lazy = [route for route in routes if route[-1].hierarchy or not _holds_document_id(route)]
     if lazy:
-        columns = _identifying_columns([route[-1] for route in lazy])
+        columns = identifying_columns([route[-1] for route in lazy])
         if columns != table.primary_key:
             # The resolver tries every route, and would look up the rows that share a partial key.
-            columns = _identifying_columns([route[-1] for route in routes])
+            columns = identifying_columns([route[-1] for route in routes])
         yield signal(columns, False, lazy)
 
 
-def _holds_document_id(route: Route) -> bool:
-    if len(route) != 2:
-        return len(route) == 1
-    root, child = route
-    (key,), entry = root.table.primary_key, child.entry_columns[0]
-    return child.parent_columns == (key,) and (entry.kind, entry.collation) == (key.kind, key.collation)
+def _id_columns(route: Route, key: RootKey) -> tuple[Column, ...] | None:
+    """The columns of the route's last table that hold the id of the one document that it leads to, if any do."""
+    if len(route) == 1:
+        return key.columns
+    root, child = route[0], route[-1]
+    if len(route) > 2 or root.ancestors_have_relations or len(child.parent_columns) != len(key.columns):
+        return None
+    entries = dict(zip(child.parent_columns, child.entry_columns, strict=True))
+    if entries.keys() != set(key.columns) or not all(_is_spelled_alike(*pair) for pair in entries.items()):
+        return None
+    return tuple(entries[column] for column in key.columns)
 
 
-def _identifying_columns(nodes: list[Node]) -> tuple[Column, ...]:
-    columns = [column for node in nodes for column in node.entry_columns]
-    columns += [column for node in nodes if node.hierarchy for column in node.hierarchy.child]
-    return tuple(dict.fromkeys(columns))
+def _is_spelled_alike(key: Column, entry: Column) -> bool:
+    """A fraction is written with as many digits as its column has."""
+    has_fraction = key.kind in (Kind.DECIMAL, Kind.DATETIME, Kind.TIME)
+    is_same_kind = (entry.kind, entry.collation) == (key.kind, key.collation)
+    return is_same_kind and not (has_fraction and entry.declared_type != key.declared_type)

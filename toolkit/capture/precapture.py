@@ -13,7 +13,7 @@ from toolkit.database.catalog import read_indexes
 from toolkit.database.sql import EVERY_ROW, Queryable, Row, quote
 from toolkit.database.tables import Column, Table, leading_index
 from toolkit.documents.model.ids import Id, chunked
-from toolkit.documents.model.tree import Join
+from toolkit.documents.model.joins import Join
 from toolkit.documents.read.lookup import is_one_of
 from toolkit.documents.read.resolver import ChangedRow
 from toolkit.outbox.rows import LINKS_CAPTURED, cascade_event
@@ -124,8 +124,8 @@ class Precapture:
                     values = tuple(image[column] for column in signal.columns)
                     if is_held and not signal.is_direct:
                         self._lazy[signal, values] = op
-                    elif is_held and values[0] is not None:
-                        self._ids[signal.entity_type][values[0]] = None
+                    elif is_held and None not in values:
+                        self._ids[signal.entity_type][signal.key.id_of(values)] = None
         return images
 
     def _by_index(self, table: Table, columns: Sequence[Column]) -> str:

@@ -19,7 +19,7 @@ from toolkit.capture.trigger_sql import (
     unless_surely_not,
 )
 from toolkit.database.failures import NO_ROOM_CODES
-from toolkit.database.sql import literal
+from toolkit.database.sql import all_of, literal
 from toolkit.database.tables import Column, Table
 from toolkit.outbox.rows import DIRECT, MISSED, cascade_event
 from toolkit.outbox.signals import doubt_in_place_sql
@@ -125,10 +125,11 @@ class TriggerBody:
     def _insert(self, signal: Signal, image: Image, op: str) -> Lines:
         keys = _keys(signal, image)
         if signal.is_direct:
-            (column,) = signal.columns
-            insert = insert_signal(signal.entity_type, literal(DIRECT), f"JSON_ARRAY({keys[column]})", "NULL")
+            ids = f"JSON_ARRAY({signal.key.id_sql(image)})"
+            insert = insert_signal(signal.entity_type, literal(DIRECT), ids, "NULL")
             is_own_key = signal.columns == signal.table.primary_key
-            return insert if is_own_key else conditional(f"{image[column]} IS NOT NULL", insert)
+            has_id = all_of(f"{image[column]} IS NOT NULL" for column in signal.columns)
+            return insert if is_own_key else conditional(has_id, insert)
         event_type, naming = cascade_event(signal.table.name)
         described = {key: literal(text) for key, text in {"op": op, **naming}.items()}
         metadata = json_object({**identify(signal.table, keys), **described})
@@ -139,8 +140,8 @@ class TriggerBody:
     ) -> Lines:
         keys = _keys(signal, image)
         if signal.is_direct:
-            (column,) = signal.columns
-            item = f"IF({image[column]} IS NULL, NULL, {json_scalar(keys[column])})"
+            has_no_id = " OR ".join(f"{image[column]} IS NULL" for column in signal.columns)
+            item = f"IF({has_no_id}, NULL, {json_scalar(signal.key.id_sql(image))})"
             cascade, naming = cascade_event(self._table.name)
             # Many documents wait as a cascade, behind the edits.
             event_type = f"IF({FOUND} <= {_MOST_ROWS_OF_AN_EDIT}, {literal(DIRECT)}, {literal(cascade)})"
@@ -163,7 +164,7 @@ class TriggerBody:
             # Under a share lock, reading the columns of a `where` would lock more than the foreign key does.
             held = _is_held(signal, old) if trail.reach.can_lock_for_update and not assigned else None
             for image in (old, new) if moves else (old,):
-                queued = (signal.entity_type, image[signal.columns[0]])
+                queued = (signal.entity_type, ", ".join(image[column] for column in signal.columns))
                 if signal.is_direct and queued in signalled:
                     continue
                 if trail.reach.is_own_row:

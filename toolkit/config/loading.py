@@ -5,12 +5,14 @@ import re
 import tomllib
 import unicodedata
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 import msgspec
 
 from toolkit.config.durations import Duration, parse_duration
-from toolkit.config.entities import EntityConfig, JunctionConfig, RelationConfig
+from toolkit.config.entities import AncestorsConfig, EntityConfig, JunctionConfig, RelationConfig, TypeName
+from toolkit.config.expansion import escaped, expand
+from toolkit.config.rules import check_entities
 from toolkit.config.settings import Config, DatabaseConfig, PollerConfig, SearchConfig
 from toolkit.errors import ConfigError, did_you_mean
 
@@ -82,12 +84,19 @@ def load_config(given: str | os.PathLike[str] | None = None, *, servers_only: bo
     for section, variable in _URL_VARIABLES.items():
         url = os.environ.get(variable)
         if url and isinstance(raw.setdefault(section, {}), dict):
-            raw[section]["url"] = url
-    base_dir = path.absolute().parent / str(raw.pop("base_dir", ""))
+            raw[section]["url"] = escaped(url)
+    return config_from(raw, path, servers_only=servers_only)
+
+
+def config_from(raw: dict[str, Any], path: Path, *, servers_only: bool = False) -> Config:
     try:
-        config = _SectionReader(base_dir).read(Config, raw, (), path=path, base_dir=base_dir)
+        settings, families = expand(raw)
+        base_dir = path.absolute().parent / str(settings.pop("base_dir", ""))
+        config = _SectionReader(base_dir).read(
+            Config, settings, (), path=path, base_dir=base_dir, families=families
+        )
         if not servers_only:
-            _check_entities(config)
+            check_entities(config)
     except ConfigError as error:
         raise ConfigError(f"{path}: {error}") from None
     return config
@@ -108,10 +117,13 @@ class _SectionReader:
         if sum(part in ("one", "many") for part in place) > MAX_TREE_DEPTH:
             raise ConfigError(f"{where} is nested deeper than the limit of {MAX_TREE_DEPTH} relations.")
         known = {field.name: field for field in msgspec.structs.fields(kind) if field.name not in fixed}
-        for key in raw.keys() - known.keys():
+        unknown = raw.keys() - known.keys()
+        if unknown:
+            key = min(unknown)
             raise ConfigError(f"{where} has an unknown key {key!r}. {did_you_mean(key, known)}")
-        for key in (name for name, field in known.items() if field.required and name not in raw):
-            raise ConfigError(f"{where} needs the key {key!r}.")
+        missing = [name for name, field in known.items() if field.required and name not in raw]
+        if missing:
+            raise ConfigError(f"{where} needs the key {missing[0]!r}.")
         values = {key: self._value(known[key].type, value, (*place, key)) for key, value in raw.items()}
         return kind(**fixed, **values)
 
@@ -119,6 +131,13 @@ class _SectionReader:
         key, dotted = place[-1], ".".join(place)
         if key in _SECTIONS:
             return self.read(_SECTIONS[key], raw, place)
+        if key == "ancestors" and isinstance(raw, dict):
+            return self.read(AncestorsConfig, raw, place)
+        if key == "types" and isinstance(raw, dict):
+            for name, type_name in raw.items():
+                _require_choice(f"{dotted}.{name}", type_name, get_args(TypeName))
+        if key == "require":
+            _require_choice(dotted, raw, ("some", "none"))
         if key in _NAMED_SECTIONS:
             if not isinstance(raw, dict) or not all(isinstance(body, dict) for body in raw.values()):
                 raise ConfigError(f"[{dotted}] needs a name: write [{dotted}.NAME].")
@@ -135,29 +154,6 @@ class _SectionReader:
         return parse_duration(raw) if kind is Duration else self._base_dir / msgspec.convert(raw, str)
 
 
-def _check_entities(config: Config) -> None:
-    if not config.entity:
-        raise ConfigError("there is no [entity.NAME] section. `toolkit scaffold TABLE` writes one.")
-    if config.default_entity is not None and config.default_entity not in config.entity:
-        hint = did_you_mean(config.default_entity, config.entity)
-        raise ConfigError(f"default_entity names no entity. {hint}")
-    owners: dict[tuple[str, str], str] = {}
-    for name, entity in config.entity.items():
-        if not re.fullmatch(r"[A-Za-z0-9_.-]{1,50}", name):
-            raise ConfigError(f"the entity name {name!r} must be 1 to 50 of A-Z, a-z, 0-9, '_', '.' and '-'.")
-        if not re.fullmatch(r"\.?[a-z0-9][a-z0-9_.-]{0,199}", entity.index):
-            raise ConfigError(
-                f"entity.{name}.index must be up to 200 of a-z, 0-9, '_', '.' and '-', "
-                "and begin with a letter or digit."
-            )
-        # The outbox compares entity types without regard to case.
-        for claim in (("name", name.lower()), ("index", entity.index)):
-            owner = owners.setdefault(claim, name)
-            if owner != name:
-                raise ConfigError(f"the entities {owner} and {name} have the same {claim[0]}.")
-        if entity.builder and (entity.fields or entity.one or entity.many or entity.ancestors):
-            raise ConfigError(f"[entity.{name}] has both a builder and a tree. Keep one of them.")
-        if entity.builder and not entity.mapping:
-            raise ConfigError(f"[entity.{name}] has a builder, so it needs a mapping file too.")
-        if not (entity.builder or entity.fields or entity.one or entity.many):
-            raise ConfigError(f"[entity.{name}] needs `fields`: only listed columns reach the index.")
+def _require_choice(place: str, value: object, choices: tuple[str, ...]) -> None:
+    if value not in choices:
+        raise ConfigError(f"{place} cannot be {value!r}. Choose from: {', '.join(choices)}.")

@@ -10,6 +10,8 @@ from collections.abc import Container, Sequence
 from functools import cached_property
 from itertools import groupby
 
+from toolkit.database.mysql.connection import Connection
+from toolkit.database.mysql.results import kind_of
 from toolkit.database.sql import NO_LIMIT, Queryable, Row, quote
 from toolkit.database.tables import Column, ForeignKey, Index, Kind, Table
 from toolkit.errors import BrokenEntity, did_you_mean
@@ -70,6 +72,12 @@ class Catalog:
         if name not in self._tables:
             self._tables[name] = self._read(name)
         return self._tables[name]
+
+    def kind_of(self, table: Table, expression: str) -> Kind | None:
+        """None on an application's connection, where only the columns that it reads matter."""
+        return (
+            kind_of(self._connection, table, expression) if isinstance(self._connection, Connection) else None
+        )
 
     def _read(self, name: str) -> Table:
         definition = self._connection.rows(f"SHOW CREATE TABLE {quote(name)}")[0][1]

@@ -44,6 +44,9 @@ class Column:
     def sql(self) -> str:
         return quote(self.name)
 
+    def of(self, alias: str | None) -> str:
+        return f"{alias}.{self.sql}" if alias else self.sql
+
     @property
     def is_whole_number(self) -> bool:
         return self.kind in (Kind.INTEGER, Kind.BIT)
@@ -63,6 +66,12 @@ class Column:
         if self.collation:
             return f"CONVERT({key} USING {self.collation.partition('_')[0]}) COLLATE {self.collation}"
         return key
+
+    def comparable(self, other: "Column", stored: str) -> str:
+        """SQL that lets another column's stored value be compared with this one, as a key of that column would be."""
+        if self.collation and self.collation != other.collation:
+            return self.from_key(other.as_key(stored))
+        return stored
 
     def key_literal(self, value: KeyValue) -> str:
         return self.from_key(literal(value))

@@ -95,13 +95,15 @@ class Building:
             self._documents += 1
             try:
                 if isinstance(document_id, str) and MARK in document_id:
-                    refuse_bad_bytes(f"its key {entity.key.name}", document_id)
+                    refuse_bad_bytes(
+                        f"its key {':'.join(column.name for column in entity.key.columns)}", document_id
+                    )
                 source = encode_document(document, entity.transform, entity.most_document_bytes)
             except (Exception, SystemExit) as error:
                 self._fail(document_id, error)
             else:
                 built.sources[document_id] = source
-                self._size += len(source)
+                self._size += len(source or b"")
         self._encoding_seconds = time.monotonic() - began
 
     def _fail(self, document_id: Id, error: BaseException) -> None:

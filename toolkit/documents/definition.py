@@ -18,7 +18,18 @@ _ALWAYS_HASHED = {
     *("table", "fields", "where", "one", "many", "parent", "child", "order_by", "on", "through"),
     *("ancestors", "index", "mapping", "transform", "builder"),
 }
-_NOT_RULES = {"fields", "one", "many", "through", "ancestors", "index", "mapping", "transform", "builder"}
+_NOT_RULES = {
+    "fields",
+    "types",
+    "one",
+    "many",
+    "through",
+    "ancestors",
+    "index",
+    "mapping",
+    "transform",
+    "builder",
+}
 
 
 class Outline(msgspec.Struct, frozen=True):
@@ -36,7 +47,7 @@ class Outline(msgspec.Struct, frozen=True):
             return f"has lost the field {', '.join(removed)}"
         changed = [path for path, rule in self.rules.items() if newer.rules.get(path) != rule]
         if changed:
-            return f"has changed which rows go into {changed[0] or 'the index'}"
+            return f"has changed which rows go into {changed[0] or 'the index'}, or their form"
         return None
 
 
@@ -106,11 +117,17 @@ def _nodes(node: NodeConfig, path: str) -> Iterator[tuple[str, NodeConfig]]:
 def _rules(path: str, node: NodeConfig) -> Iterator[tuple[str, str]]:
     keys = _hashed_keys(node)
     rule = {key: setting for key, setting in keys.items() if key not in _NOT_RULES}
+    required = {
+        name: relation.require for name, relation in (node.one | node.many).items() if relation.require
+    }
+    if required:
+        rule["required"] = required
     yield path, _digest([msgspec.json.encode(rule, order="sorted")])[:8]
     for name in node.many:
         yield f"the list {_join(path, name)}", ""
-    if keys.get(ANCESTORS):
-        yield _join(path, ANCESTORS), keys[ANCESTORS]
+    ancestors = keys.get(ANCESTORS)
+    if ancestors:
+        yield _join(path, ANCESTORS), ancestors if isinstance(ancestors, str) else repr(ancestors)
 
 
 def _join(path: str, name: str) -> str:

@@ -1,6 +1,7 @@
 """One entity type, ready to build: its tree or its own builder, then its transform."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from toolkit.config import Config
@@ -10,7 +11,8 @@ from toolkit.database.session import Session
 from toolkit.documents.building import Building
 from toolkit.documents.definition import Definition
 from toolkit.documents.model.built import Built
-from toolkit.documents.model.ids import Id, parse_key
+from toolkit.documents.model.ids import Id
+from toolkit.documents.model.key import RootKey
 from toolkit.documents.model.mapping import index_body
 from toolkit.documents.model.planning import plan_tree
 from toolkit.documents.read.batching import BatchSize
@@ -20,6 +22,7 @@ from toolkit.documents.read.items import Item
 from toolkit.documents.read.keys import RootKeys
 from toolkit.documents.read.packing import BoundedReader
 from toolkit.documents.read.resolver import Resolver
+from toolkit.documents.read.schedule import Schedule
 from toolkit.documents.usercode.own_builder import OwnBuilder
 from toolkit.errors import BrokenEntity, ConfigError
 
@@ -54,17 +57,19 @@ class Entity:
 
     def index_body(self) -> dict[str, Any]:
         mapping = self.declared.mapping
-        return index_body(self.root, self._config.base_dir / mapping if mapping else None)
+        # A builder's relations only say what to watch.
+        root = replace(self.root, relations=()) if self.has_own_builder else self.root
+        return index_body(root, self._config.base_dir / mapping if mapping else None)
 
     def parse_id(self, given: object) -> Id:
-        parsed = parse_key(self.key, given)
+        parsed = self.key.parse(given)
         if parsed is None:
-            raise ConfigError(f"{given!r:.100} cannot be an id of {self.name} ({self.key.declared_type}).")
+            raise ConfigError(f"{given!r:.100} cannot be an id of {self.name} ({self.key.form}).")
         return parsed
 
     def is_key(self, document_id: Id) -> bool:
         """False for an _id that someone else put in the index, such as "007" under an integer key."""
-        return parse_key(self.key, document_id) == document_id
+        return self.key.parse(document_id) == document_id
 
     def new_builder(self) -> BuildMany:
         """A fresh one for each snapshot, so that no cache in a user's builder outlives what it read."""
@@ -108,8 +113,9 @@ class Entity:
             self.root = plan_tree(self.name, self.declared, catalog)
         except QueryError as error:
             raise BrokenEntity(f"entity.{self.name}: {error.server_message}.") from None
-        self.key = self.root.table.primary_key[0]
+        self.key = RootKey(self.root.key)
         self.keys = RootKeys(self.root)
+        self.schedule = Schedule(self.root)
         self.resolver = Resolver(self.root)
         self._tree_builder = TreeBuilder(self.root)
         self._type_queries = type_queries(self.root)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import msgspec
 
 from toolkit.database.failures import QueryError
-from toolkit.documents.model.ids import Id, parse_key
+from toolkit.documents.model.ids import Id
 from toolkit.documents.read.resolver import ChangedRow, changed_row
 from toolkit.errors import BadRow, UnreadTable
 
@@ -95,8 +95,11 @@ def interpret(row: OutboxRow, entity: "Entity") -> list[Id] | Cascade:
     if not isinstance(metadata, dict):
         raise BadRow('A cascade with no ids needs metadata like {"entity_id": 7, "op": "update"}.')
     table = str(metadata.get("table") or row.event_type.removeprefix(CASCADE))
-    if entity.has_own_builder:
-        raise UnreadTable(table, f"The entity {entity.name} has its own builder, so its rows must carry ids.")
+    if entity.has_own_builder and table not in entity.tables:
+        raise UnreadTable(
+            table,
+            f"The entity {entity.name} has its own builder and does not watch {table}, so its rows must carry ids.",
+        )
     identities = metadata.get("keys") or [metadata.get("key") or metadata.get("entity_id")]
     if not isinstance(identities, list):
         raise BadRow("The metadata's keys must be a list.")
@@ -143,7 +146,7 @@ def _ids(row: OutboxRow, entity: "Entity") -> list[Id]:
         raise BadRow(f"entity_ids is not a list of ids: {row.entity_ids:.100}")
     ids = []
     for given in listed:
-        parsed = parse_key(entity.key, given)
+        parsed = entity.key.parse(given)
         if parsed is None:
             raise BadRow(f"entity_ids is not a list of {entity.name} ids: it holds {given!r:.100}")
         ids.append(parsed)

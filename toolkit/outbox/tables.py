@@ -8,7 +8,7 @@ from sqlalchemy.dialects.mysql import BIGINT, DATETIME, INTEGER, TINYINT
 from toolkit.outbox.rows import OutboxRow
 from toolkit.outbox.signals import OUTBOX_TABLE
 
-FORMAT = 2
+FORMAT = 3
 """Raise it with any change to these tables that an earlier release must not work beside."""
 LANE_INDEX = "idx_lane"
 BY_PRIMARY_KEY = "FORCE INDEX (PRIMARY)"
@@ -102,6 +102,14 @@ verification = _table(
     Column("progress", JSON),
     Column("repaired", BIGINT(unsigned=True), nullable=False, server_default=text("0")),
     Column("repaired_ids", JSON),
+)
+
+# For an entity with conditions on NOW(): the rows whose moment came before this have been queued. It is in UTC.
+sweep = _table(
+    "reindex_sweep",
+    Column("entity_type", String(50), primary_key=True),
+    Column("schedule", String(16), primary_key=True),
+    Column("swept_until", DATETIME(fsp=6), nullable=False),
 )
 
 # The format of all of these. Format 1 had no such table.

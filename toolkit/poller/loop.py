@@ -24,6 +24,7 @@ from toolkit.poller.housekeeping import housekeeping
 from toolkit.poller.leadership import Leadership
 from toolkit.poller.reloading import RestartNeeded
 from toolkit.poller.stopping import Interrupted, StopRequest
+from toolkit.poller.sweeping import Sweeper, sweeping
 
 log = logging.getLogger(__name__)
 
@@ -110,9 +111,10 @@ class Poller:
                 self._has_led = self.is_leader = True
                 if not self._options.is_bounded:
                     chores.enter_context(housekeeping(self._deployment.database, self._config.retention))
+                    chores.enter_context(sweeping(self._deployment))
                     chores.enter_context(closing(self._audit))
                 else:
-                    self._leave_mark(leadership)
+                    self._keep_house_once(leadership)
                 try:
                     self._run_cycles(leadership)
                 except RestartNeeded:
@@ -134,8 +136,9 @@ class Poller:
         self.is_leader, self.active_at = False, time.monotonic()
         return False
 
-    def _leave_mark(self, leadership: Leadership) -> None:
-        """A bounded run keeps no house, but `status` still needs marks to date rows by."""
+    def _keep_house_once(self, leadership: Leadership) -> None:
+        """A bounded run has no threads for it, but must queue what is due, and leave marks to date rows by."""
+        Sweeper(self._deployment).sweep(leadership.reader())
         with suppress(ToolkitError):
             leave_mark(leadership.lock.session)
 

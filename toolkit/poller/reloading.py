@@ -106,7 +106,7 @@ class ConfigWatch:
 
 
 def _settings(config: Config) -> Config:
-    return replace(config, entity={}, default_entity=None)
+    return replace(config, entity={}, default_entity=None, families={})
 
 
 def _definition_hash(registry: Registry, name: str) -> str | None:

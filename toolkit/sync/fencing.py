@@ -51,7 +51,7 @@ def revived_documents(session: Session, entity: Entity, created: list[Id], built
     if not created:
         return set()
     with session.snapshot():
-        if entity.has_own_builder and time.time() - built_at > _SLOW_SECONDS:
+        if (entity.has_own_builder or entity.transform) and time.time() - built_at > _SLOW_SECONDS:
             parts = (built.sources for _, built in entity.build_all(session, [created]))
             return {each for sources in parts for each, source in sources.items() if source is None}
         return set(created).difference(entity.keys.passing(session, created))

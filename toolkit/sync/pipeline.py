@@ -15,6 +15,7 @@ from toolkit.documents.model.built import Built
 from toolkit.documents.model.ids import Id
 from toolkit.errors import Outage, ToolkitError
 from toolkit.outbox.rebuilds import Rebuild
+from toolkit.outbox.sweeps import begin_sweeping
 from toolkit.outbox.versions import versioned_snapshot
 from toolkit.patience import Patience
 from toolkit.search.bulk import Push
@@ -142,6 +143,7 @@ class Syncer:
             raise Outage("Batches keep outliving half of search.gc_deletes before they land. Raise it.")
         entity, session = self._entity, self._session
         built_at = time.time()
+        begin_sweeping(session, entity)
         with versioned_snapshot(session, request.above) as version:
             index_name, rebuild = find_targets(self._deployment, session, entity, self._only_index)
             built = entity.build(session, request.ids)

@@ -44,6 +44,10 @@ def _render(story: "Explanation") -> None:
         say(
             f"{subject} is {story.state} in {story.index}, because it cannot be built. Mend its row or the Python."
         )
+    elif story.coverage and story.is_due:
+        say(
+            f"{subject} is {story.state} in {story.index}. Its scheduled moment has passed, and a poller will queue it."
+        )
     elif story.coverage:
         say(f"{subject} is {story.state} in {story.index}. {_ADVICE[story.coverage]}")
     else:

@@ -38,13 +38,6 @@ def parse_key(column: Column, given: object) -> KeyValue | None:
     return str(given) if is_text or isinstance(given, int) else None
 
 
-def usable_ids(key: Column, given: Iterable[object]) -> list[Id]:
-    """What an application may enqueue: the distinct values that the key could hold."""
-    parsed = dict.fromkeys(parse_key(key, value) for value in given)
-    lowest = 0 if "unsigned" in key.declared_type else _INTEGER_RANGE.start
-    return [value for value in parsed if isinstance(value, str) or (value is not None and value >= lowest)]
-
-
 def chunked(items: Iterable[_Item], size: int) -> Iterator[list[_Item]]:
     remaining = iter(items)
     while chunk := list(islice(remaining, size)):

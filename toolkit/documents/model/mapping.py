@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from toolkit.config.loading import read_user_file, syntax_error
-from toolkit.documents.model.tree import ANCESTORS, LINK, Node, routes
-from toolkit.documents.model.values import rule_for
+from toolkit.documents.model.outputs import outputs
+from toolkit.documents.model.tree import Node, routes
+from toolkit.documents.model.types import SEARCHABLE_OBJECT
 from toolkit.errors import ConfigError, did_you_mean
 
 _ENGINE_DEPTH_LIMIT = 20
@@ -15,21 +16,11 @@ _BODY_KEYS = ("settings", "mappings", "aliases")
 
 def index_body(root: Node, mapping_file: Path | None) -> dict[str, Any]:
     # Without date detection, a text field that a transform adds cannot become a date by accident.
-    derived: dict[str, Any] = {"mappings": {"date_detection": False, "properties": _properties(root)}}
+    derived: dict[str, Any] = {"mappings": {"date_detection": False, "properties": dict(outputs(root))}}
     depth = max(map(len, routes(root))) + 1
     if depth > _ENGINE_DEPTH_LIMIT:
         derived["settings"] = {"index.mapping.depth.limit": depth}
     return _overlay(derived, _read_body(mapping_file)) if mapping_file else derived
-
-
-def _properties(node: Node) -> dict[str, Any]:
-    fields = {field.name: rule_for(field).mapping for field in node.fields}
-    own = fields | {relation.name: {"properties": _properties(relation)} for relation in node.relations}
-    if node.hierarchy:
-        own[ANCESTORS] = {"properties": fields}
-    if node.target:
-        return _properties(node.target) | ({LINK: {"properties": own}} if own else {})
-    return own
 
 
 def _overlay(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
@@ -49,7 +40,8 @@ def _without_silencers(field: dict[str, Any], over: dict[str, Any]) -> dict[str,
     """Drop the derived parameters under which the engine would silently ignore what the file asks for."""
     if field.get("ignore_malformed") is True and "format" in over:
         return {"type": field["type"]}
-    if field.get("enabled") is False and over.keys() & {"properties", "dynamic"}:
+    is_opaque = field.get("enabled") is False or field == SEARCHABLE_OBJECT
+    if is_opaque and over.keys() & {"properties", "dynamic"}:
         # Only the listed keys become searchable, so that stored JSON still cannot grow the mapping.
         return {"type": "object", "dynamic": False}
     return field

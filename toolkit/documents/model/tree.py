@@ -2,50 +2,26 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-from toolkit.database.tables import Column, Kind, Table
+from toolkit.database.tables import Column, Table
+from toolkit.documents.model.expression import NOW, Expression, Moment
+from toolkit.documents.model.joins import Join
+from toolkit.documents.model.values import ValueRule
 
 ANCESTORS = "ancestors"
 LINK = "link"
 
-# The servers store a trigger's text in utf8mb3. Division and date_format follow settings of the session.
-_UNFIT_FOR_A_TRIGGER = re.compile("[\U00010000-\U0010ffff/]|date_format", re.IGNORECASE)
-_DEPENDS_ON_MODE = re.compile(r'["\\]|\|\|')
 
-
-@dataclass(frozen=True)
-class Join:
-    """Equal columns, pair by pair. Text compares by the child's collation."""
-
-    parent: tuple[Column, ...]
-    child: tuple[Column, ...]
-
-
-@dataclass(frozen=True)
-class Condition:
+@dataclass(frozen=True, eq=False)
+class Field:
+    name: str
     sql: str
-    parts: tuple[str | Column, ...]
-    """The same text, with each mention of a column taken out."""
-
-    @property
-    def columns(self) -> tuple[Column, ...]:
-        return tuple(dict.fromkeys(part for part in self.parts if isinstance(part, Column)))
-
-    @property
-    def fits_a_trigger(self) -> bool:
-        """A trigger keeps its creator's sql_mode and character set, but takes the writer's time zone and locale."""
-        depends_on_zone = any(column.kind is Kind.TIMESTAMP or column.generated for column in self.columns)
-        return not depends_on_zone and not _UNFIT_FOR_A_TRIGGER.search(self.sql)
-
-    @property
-    def is_same_in_any_session(self) -> bool:
-        return self.fits_a_trigger and self.sql.isascii() and not _DEPENDS_ON_MODE.search(self.sql)
-
-    def on_row(self, values: Mapping[Column, str]) -> str:
-        return "".join(values[part] if isinstance(part, Column) else part for part in self.parts)
+    reads: tuple[Column, ...]
+    rule: ValueRule
+    nullable: bool = True
+    is_aggregate: bool = False
 
 
 @dataclass(frozen=True)
@@ -54,21 +30,41 @@ class Ordering:
     descending: bool
 
 
+@dataclass(frozen=True)
+class Shape:
+    """How a relation's rows appear in the item above."""
+
+    many: bool = False
+    inline: bool = False
+    pluck: str | None = None
+    key_by: str | None = None
+    is_nested: bool = False
+
+
 @dataclass(frozen=True, eq=False)
 class Node:
     name: str
     table: Table
-    fields: tuple[Column, ...]
-    where: Condition | None
+    fields: tuple[Field, ...]
+    where: Expression | None
     order_by: tuple[Ordering, ...]
     relations: tuple[Node, ...]
-    many: bool = False
+    key: tuple[Column, ...] = ()
+    """Only the root has one."""
     join: Join | None = None
     """From the node above; None at the root."""
+    when: Expression | None = None
+    """On the row above. Where that fails it, this relation is empty."""
+    require: str | None = None
+    """Either "some" or "none". The row above is left out unless it has that many."""
+    shape: Shape = Shape()
     hierarchy: Join | None = None
     """From a row's `parent_id` (the join's parent side) to the key that it names."""
+    ancestors_have_relations: bool = False
     target: Node | None = None
     """Set on a junction: the table at its far end, whose rows are the items."""
+    inlines_link: bool = False
+    """Set on a junction whose own fields go straight into the items."""
 
     @property
     def below(self) -> tuple[Node, ...]:
@@ -82,11 +78,24 @@ class Node:
     @property
     def entry_columns(self) -> tuple[Column, ...]:
         """The columns by which a document reaches a row of this node."""
-        return self.join.child if self.join else self.table.primary_key
+        return self.join.child if self.join else self.key
 
     @property
-    def where_sql(self) -> str | None:
-        return self.where.sql if self.where else None
+    def is_aggregate(self) -> bool:
+        """It gives one item for all of its rows."""
+        return any(field.is_aggregate for field in (self.target or self).fields)
+
+    @property
+    def conditions(self) -> list[Expression]:
+        """All that are tested on this node's rows."""
+        return [each for each in (self.where, *(relation.when for relation in self.relations)) if each]
+
+    @property
+    def moments(self) -> list[Moment]:
+        return [moment for condition in self.conditions for moment in condition.moments]
+
+    def where_sql(self, now: str = NOW) -> str | None:
+        return self.where.of(now=now) if self.where else None
 
     @property
     def columns_read(self) -> tuple[Column, ...]:
@@ -94,8 +103,8 @@ class Node:
         read = (
             *self.table.primary_key,
             *self.entry_columns,
-            *self.fields,
-            *(self.where.columns if self.where else ()),
+            *(column for field in self.fields for column in field.reads),
+            *(column for condition in self.conditions for column in condition.columns),
             *(ordering.column for ordering in self.order_by),
             *((*self.hierarchy.parent, *self.hierarchy.child) if self.hierarchy else ()),
             *(column for node in self.below for column in node.parent_columns),

@@ -23,16 +23,19 @@ class ValueRule:
     select: str = "CAST({} AS CHAR)"
     finish: Callable[[Any], Any] | None = None
     """Never called for NULL."""
+    is_number: bool = False
+    """What it selects is a whole number, and not text."""
+    is_bytes: bool = False
 
 
-def _iso_8601(stored: str) -> str | None:
+def iso_8601(stored: str) -> str | None:
     if stored.startswith("0000") or "-00" in stored:
         return None
     return stored.replace(" ", "T")
 
 
-def _iso_8601_utc(stored: str) -> str | None:
-    local = _iso_8601(stored)
+def iso_8601_utc(stored: str) -> str | None:
+    local = iso_8601(stored)
     return local and local + "Z"
 
 
@@ -52,30 +55,32 @@ def _floats(packed_hex: str) -> list[float]:
 
 
 # A server that allows invalid dates can hold 30 February. It stays in the source, unsearchable.
-_DATE = {"type": "date", "ignore_malformed": True}
-_KEYWORD = {"type": "keyword"}
-_RULES = {
-    Kind.INTEGER: ValueRule({"type": "long"}, "{}"),
-    Kind.BIT: ValueRule({"type": "long"}, "CAST({} AS UNSIGNED)"),
+DATE = {"type": "date", "ignore_malformed": True}
+KEYWORD = {"type": "keyword"}
+RULES = {
+    Kind.INTEGER: ValueRule({"type": "long"}, "{}", is_number=True),
+    Kind.BIT: ValueRule({"type": "long"}, "CAST({} AS UNSIGNED)", is_number=True),
     Kind.DECIMAL: ValueRule({"type": "double"}, finish=Decimal),
     Kind.FLOAT: ValueRule({"type": "float"}, "CAST({} + 0e0 AS CHAR)", _shortest_float),
     Kind.DOUBLE: ValueRule({"type": "double"}, finish=float),
-    Kind.DATE: ValueRule(_DATE, finish=_iso_8601),
-    Kind.DATETIME: ValueRule(_DATE, finish=_iso_8601),
-    Kind.TIMESTAMP: ValueRule(_DATE, finish=_iso_8601_utc),
-    Kind.TIME: ValueRule(_KEYWORD),
-    Kind.TEXT: ValueRule({"type": "text", "fields": {"keyword": {**_KEYWORD, "ignore_above": 256}}}, "{}"),
-    Kind.ENUM: ValueRule(_KEYWORD),
-    Kind.SET: ValueRule(_KEYWORD, finish=lambda members: members.split(",") if members else []),
+    Kind.DATE: ValueRule(DATE, finish=iso_8601),
+    Kind.DATETIME: ValueRule(DATE, finish=iso_8601),
+    Kind.TIMESTAMP: ValueRule(DATE, finish=iso_8601_utc),
+    Kind.TIME: ValueRule(KEYWORD),
+    Kind.TEXT: ValueRule({"type": "text", "fields": {"keyword": {**KEYWORD, "ignore_above": 256}}}, "{}"),
+    Kind.ENUM: ValueRule(KEYWORD),
+    Kind.SET: ValueRule(KEYWORD, finish=lambda members: members.split(",") if members else []),
     Kind.JSON: ValueRule({"type": "object", "enabled": False}, "{}", decode_json),
-    Kind.BINARY: ValueRule({"type": "binary"}, "{}", lambda raw: base64.b64encode(raw).decode()),
+    Kind.BINARY: ValueRule(
+        {"type": "binary"}, "{}", lambda raw: base64.b64encode(raw).decode(), is_bytes=True
+    ),
     Kind.VECTOR: ValueRule({"type": "float"}, "HEX({})", _floats),
-    Kind.OTHER: ValueRule(_KEYWORD),
+    Kind.OTHER: ValueRule(KEYWORD),
 }
 
 
 def rule_for(column: Column) -> ValueRule:
-    rule, declared = _RULES[column.kind], column.declared_type
+    rule, declared = RULES[column.kind], column.declared_type
     if declared == "bit(64)" or (declared.startswith("bigint") and "unsigned" in declared):
         return replace(rule, mapping={"type": "unsigned_long"})
     return rule

@@ -6,7 +6,10 @@ from functools import partial
 
 from toolkit.database.session import Session
 from toolkit.database.sql import all_of
+from toolkit.database.tables import Column, Kind
+from toolkit.documents.model.filters import row_filter
 from toolkit.documents.model.ids import Id, chunked
+from toolkit.documents.model.key import RootKey
 from toolkit.documents.model.tree import Node
 from toolkit.documents.read.lookup import look_up, selected_key
 from toolkit.documents.read.packing import select_packed, select_plain, sorts_alike
@@ -28,11 +31,17 @@ EVERY_KEY = KeyRange()
 
 
 class RootKeys:
-    """Unless a method says otherwise, only rows that pass the entity's `where` count."""
+    """Unless a method says otherwise, only rows that pass the entity's `where` and `require` count."""
 
     def __init__(self, root: Node) -> None:
-        self._root = root
-        self._key = root.table.primary_key[0]
+        self._table = root.table.sql
+        self._filter = row_filter(root)
+        self._key = RootKey(root.key)
+        self._select = list(map(selected_key, root.key))
+        # ORDER BY takes an ENUM by its number, and a comparison by its text.
+        self._sort_terms = [
+            f"CONCAT({column.sql})" if column.kind is Kind.ENUM else column.sql for column in root.key
+        ]
 
     def count(self, session: Session, within: KeyRange = EVERY_KEY) -> int:
         return int(session.value(f"SELECT COUNT(*) FROM {self._rows(within)}"))
@@ -41,62 +50,74 @@ class RootKeys:
         self, session: Session, size: int, within: KeyRange = EVERY_KEY, *, outage_seconds: float = 0
     ) -> Iterator[list[Id]]:
         """In key order."""
-        key = self._key
-        fetch = select_packed if sorts_alike(key) else select_plain
+        columns, order = self._key.columns, ", ".join(self._sort_terms)
+        fetch = select_packed if all(map(sorts_alike, columns)) else select_plain
+        names = ", ".join(column.sql for column in columns)
         while True:
-            page = f"(SELECT {key.sql} FROM {self._rows(within)} ORDER BY {key.sql} LIMIT {size}) AS page"
-            read_page = partial(fetch, session, [selected_key(key)], page, f" ORDER BY {key.sql}")
-            (ids,) = patiently(session, outage_seconds, read_page)
+            page = f"(SELECT {names} FROM {self._rows(within)} ORDER BY {order} LIMIT {size}) AS page"
+            read_page = partial(fetch, session, self._select, page, f" ORDER BY {order}")
+            ids = self._key.ids_of(patiently(session, outage_seconds, read_page))
             if not ids:
                 return
-            yield list(ids)
+            yield ids
             within = replace(within, first=None, after=ids[-1])
 
     def sample(self, session: Session, count: int, within: KeyRange) -> list[Id]:
-        return sorted(self._first(session, count, "RAND()", within))
+        return sorted(self._first(session, count, ["RAND()"], within))
 
     def outermost(self, session: Session, count: int) -> list[Id]:
         """That many from each end of the table."""
-        lowest = self._first(session, count, self._key.sql, EVERY_KEY)
-        highest = self._first(session, count, f"{self._key.sql} DESC", EVERY_KEY)
+        lowest = self._first(session, count, self._sort_terms, EVERY_KEY)
+        highest = self._first(session, count, [f"{term} DESC" for term in self._sort_terms], EVERY_KEY)
         return list(dict.fromkeys([*lowest, *highest]))
 
-    def as_stored(self, session: Session, ids: Collection[Id]) -> dict[Id, Id]:
-        """For each id that has a row, even one that fails `where`, the key as that row spells it."""
-        return self._look_up(session, ids, None)
+    def as_stored(self, session: Session, ids: Collection[Id], condition: str | None = None) -> dict[Id, Id]:
+        """For each id that has a row, the key as that row spells it. Only `condition` filters the rows."""
+        key = self._key
+        is_composite = len(key.columns) > 1
+        keys = list(map(key.values_of, ids)) if is_composite else ids
+        asked, result = look_up(session, self._table, key.columns, keys, self._select, condition)
+        stored = key.ids_of(result[: len(key.columns)])
+        return dict(zip(map(key.id_of, asked) if is_composite else asked, stored, strict=True))
 
     def passing(self, session: Session, ids: Collection[Id]) -> list[Id]:
         """Those that should have a document, as their rows spell them."""
-        return list(dict.fromkeys(self._look_up(session, ids, self._root.where_sql).values()))
+        return list(dict.fromkeys(self.as_stored(session, ids, self._filter).values()))
 
     def in_range(self, session: Session, ids: Sequence[Id], within: KeyRange) -> list[Id]:
         """Whether or not they have a row. The server decides, because text is ordered by the key's collation."""
         inside = []
         for some in chunked(ids, _TESTS_PER_QUERY):
-            tests = (all_of(self._bounds(self._key.key_literal(each), within)) for each in some)
+            tests = (all_of(self._bounds(self._literals(each), within)) for each in some)
             (answers,) = session.rows(f"SELECT {', '.join(tests)}")
             inside += [each for each, is_inside in zip(some, answers, strict=True) if is_inside]
         return inside
 
-    def _look_up(self, session: Session, ids: Collection[Id], where: str | None) -> dict[Id, Id]:
-        asked, result = look_up(
-            session, self._root.table, (self._key,), ids, [selected_key(self._key)], where
+    def _first(self, session: Session, count: int, order: Sequence[str], within: KeyRange) -> list[Id]:
+        select = ", ".join(each.sql for each in self._select)
+        rows = session.rows(
+            f"SELECT {select} FROM {self._rows(within)} ORDER BY {', '.join(order)} LIMIT {count}"
         )
-        return dict(zip(asked, result[0], strict=True))
-
-    def _first(self, session: Session, count: int, order: str, within: KeyRange) -> list[Id]:
-        key = self._key.as_key(self._key.sql)
-        rows = session.rows(f"SELECT {key} FROM {self._rows(within)} ORDER BY {order} LIMIT {count}")
-        return [row[0] for row in rows]
+        return list(map(self._key.id_of, rows))
 
     def _rows(self, within: KeyRange) -> str:
-        wanted = all_of([*self._bounds(self._key.sql, within), self._root.where_sql])
-        return f"{self._root.table.sql} WHERE {wanted}"
+        return f"{self._table} WHERE {all_of([*self._bounds(self._sort_terms, within), self._filter])}"
 
-    def _bounds(self, subject: str, within: KeyRange) -> list[str]:
+    def _literals(self, document_id: Id) -> list[str]:
+        return list(map(Column.key_literal, self._key.columns, self._key.values_of(document_id)))
+
+    def _bounds(self, subject: Sequence[str], within: KeyRange) -> list[str]:
         bounds = {">=": within.first, "<=": within.last, ">": within.after}
         return [
-            f"{subject} {test} {self._key.key_literal(bound)}"
+            _compared(subject, test, self._literals(bound))
             for test, bound in bounds.items()
             if bound is not None
         ]
+
+
+def _compared(subject: Sequence[str], test: str, bound: Sequence[str]) -> str:
+    """Part by part. The servers would not use an index for a comparison of two rows."""
+    if len(subject) == 1:
+        return f"{subject[0]} {test} {bound[0]}"
+    rest = _compared(subject[1:], test, bound[1:])
+    return f"({subject[0]} {test[0]} {bound[0]} OR ({subject[0]} = {bound[0]} AND {rest}))"

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 from toolkit.database.sql import Queryable, Row, all_of, literal, row_of
-from toolkit.database.tables import Column, KeyValue, Kind, Table
+from toolkit.database.tables import Column, KeyValue, Kind
 from toolkit.documents.model.values import encode_json
 from toolkit.documents.read.packing import Columns, Selected, select_packed
 
@@ -28,7 +28,7 @@ def selected_key(column: Column) -> Selected:
 
 def look_up(
     connection: Queryable,
-    table: Table,
+    table: str,
     columns: tuple[Column, ...],
     keys: Collection[Key],
     select: Sequence[Selected],
@@ -36,16 +36,16 @@ def look_up(
     order_by: Sequence[str] = (),
     fetch: Fetch = select_packed,
 ) -> tuple[Sequence[Key], Columns]:
-    """The key that each row answers, and the rows' columns. NULL matches nothing."""
+    """`table` is SQL. Gives the key that each row answers, and the rows' columns. NULL matches nothing."""
     composite = len(columns) > 1
-    wanted = [key for key in keys if (None not in key if composite else key is not None)]
+    wanted = [key for key in keys if key is not None and not (composite and None in key)]
     if not wanted:
         return (), [()] * len(select)
     ordering = f" ORDER BY {', '.join(order_by)}" if order_by else ""
     if not composite and columns[0].kind is Kind.INTEGER and isinstance(wanted[0], int):
         key = selected_key(columns[0])
         selected = list(select) if key in select else [*select, key]
-        source = f"{table.sql} WHERE {all_of([_is_among(columns[0], wanted), where])}"
+        source = f"{table} WHERE {all_of([_is_among(columns[0], wanted), where])}"
         result = fetch(connection, selected, source, ordering)
         return result[selected.index(key)], result
     # Only the server knows whether 'us' equals 'US ' here, so it reports which key each row matched.
@@ -60,7 +60,7 @@ def look_up(
     )
     source = (
         f"JSON_TABLE({literal(listed)}, '$[*]' COLUMNS (reindex_number FOR ORDINALITY, {parts})) "
-        f"AS reindex_wanted JOIN {table.sql} ON {all_of([matching, where])}"
+        f"AS reindex_wanted JOIN {table} ON {all_of([matching, where])}"
     )
     result = fetch(connection, [*select, Selected("reindex_number", True, False)], source, ordering)
     return [wanted[number - 1] for number in result[-1]], result

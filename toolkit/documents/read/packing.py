@@ -98,3 +98,11 @@ def _column(selected: Selected, values: list[str]) -> Sequence[Any]:
     if selected.is_number:
         return [None if value == _NULL else int(value) for value in values]
     return [None if value == _NULL else value for value in values]
+
+
+def select_grouped(connection: Queryable, select: Sequence[Selected], source: str, ordering: str) -> Columns:
+    """Aggregates, for each value of the last thing selected. The rows themselves never travel."""
+    rows = connection.rows(
+        f"SELECT {', '.join(each.sql for each in select)} FROM {source} GROUP BY {len(select)}"
+    )
+    return list(zip(*rows, strict=True)) or [()] * len(select)

@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING
 from toolkit.database.sql import Row, all_of, row_of
 from toolkit.database.tables import Column, KeyValue, Table
 from toolkit.documents.model.ids import Id, chunked, parse_key
-from toolkit.documents.model.tree import Join, Node, Route, routes
+from toolkit.documents.model.joins import Join
+from toolkit.documents.model.key import RootKey
+from toolkit.documents.model.tree import Node, Route, routes
 from toolkit.documents.read.lookup import is_one_of
 from toolkit.errors import BadRow, UnreadTable, did_you_mean
 
@@ -51,6 +53,7 @@ def changed_row(table: Table, identity: object) -> ChangedRow:
 class Resolver:
     def __init__(self, root: Node) -> None:
         self._root = root
+        self.key = RootKey(root.key)
         self.routes: dict[str, list[Route]] = {}
         """For each table that the tree reads, every way down to it."""
         for route in routes(root):
@@ -61,6 +64,10 @@ class Resolver:
             hint = did_you_mean(name, self.routes)
             raise UnreadTable(name, f"The entity {self._root.name} does not read a table {name!r}. {hint}")
         return self.routes[name][0][-1].table
+
+    def identifying_columns(self, table: str) -> tuple[Column, ...]:
+        """Those whose values lead from one of its rows to its documents, by every route."""
+        return identifying_columns([route[-1] for route in self.routes[table]])
 
     def may_have_lost_links(self, table: str, deleted: ChangedRow) -> bool:
         """Whether, once the row is gone, what is known of it may no longer lead to its documents."""
@@ -77,17 +84,44 @@ class Resolver:
     ) -> Generator[Id, None, None]:
         """The documents to rebuild, streamed: the session is busy until the last one is read."""
         selects = []
-        for route in self.routes[table]:
-            entries = _entry_keys(session, route[-1], changed)
+        for whole_route in self.routes[table]:
+            route, entries = _way_up(session, whole_route, changed)
             if len(route) == 1:
                 # Not looked up, because a root row that has gone must still have its document deleted.
-                yield from (key for (key,) in entries)
+                yield from map(self.key.id_of, entries)
             else:
                 selects.append([_roots_above(route, keys) for keys in chunked(entries, _KEYS_PER_QUERY)])
         for number in range(max(map(len, selects), default=0)):
             union = " UNION ".join(chunks[number] for chunks in selects if number < len(chunks))
             # In key order, so that each batch reads rows that are stored together.
-            yield from (key for (key,) in session.stream(f"{union} ORDER BY 1"))
+            order = ", ".join(str(place + 1) for place in range(len(self.key.columns)))
+            yield from map(self.key.id_of, session.stream(f"{union} ORDER BY {order}"))
+
+
+def identifying_columns(nodes: Sequence[Node]) -> tuple[Column, ...]:
+    columns = [column for node in nodes for column in node.entry_columns]
+    columns += [column for node in nodes if node.hierarchy for column in node.hierarchy.child]
+    return tuple(dict.fromkeys(columns))
+
+
+def _way_up(session: Session, route: Route, changed: Collection[ChangedRow]) -> tuple[Route, set[Row]]:
+    """The part of the route that one query can climb, and the entry keys at its foot.
+
+    Where ancestors show their relations, a change below one of them also reaches its descendants.
+    """
+    entries = _entry_keys(session, route[-1], changed)
+    places = [place for place, node in enumerate(route[:-1]) if node.ancestors_have_relations]
+    if not places:
+        return route, entries
+    node, below = route[places[-1]], route[places[-1] :]
+    columns = identifying_columns([node])
+    select = [column.as_key(column.sql) for column in columns]
+    holders = {
+        ChangedRow(columns, values)
+        for keys in chunked(entries, _KEYS_PER_QUERY)
+        for values in session.rows(_rows_above(below, keys, select))
+    }
+    return _way_up(session, route[: places[-1] + 1], holders)
 
 
 def _entry_keys(session: Session, node: Node, changed: Collection[ChangedRow]) -> set[Row]:
@@ -104,8 +138,9 @@ def _entry_keys(session: Session, node: Node, changed: Collection[ChangedRow]) -
             children = _read(
                 session, node.table, (*hierarchy.child, *node.entry_columns), hierarchy.parent, level
             )
-            entries.update(row[1:] for row in children)
-            level = {row[:1] for row in children} - seen
+            width = len(hierarchy.child)
+            entries.update(row[width:] for row in children)
+            level = {row[:width] for row in children} - seen
             seen |= level
     return {key for key in entries if None not in key}
 
@@ -137,15 +172,23 @@ def _read(
 
 
 def _roots_above(route: Route, entries: Collection[Row]) -> str:
-    root, *between, changed = route
-    condition = is_one_of(changed.entry_columns, entries, _parent_sides(changed.join))
+    select = [column.sql if column.collation else column.as_key(column.sql) for column in route[0].key]
+    return _rows_above(route, entries, select)
+
+
+def _rows_above(route: Route, entries: Collection[Row], select: Sequence[str]) -> str:
+    """From the route's first table. No `require` is applied, because the change may be what has just failed it."""
+    top, *between, changed = route
+    condition = _leads_to(changed, is_one_of(changed.entry_columns, entries, _parent_sides(changed.join)))
     for node in reversed(between):
-        select = ", ".join(column.sql for column in node.entry_columns)
-        rows = f"SELECT {select} FROM {node.table.sql} WHERE {all_of([condition, node.where_sql])}"
-        condition = f"{row_of(_parent_sides(node.join))} IN ({rows})"
-    (key,) = root.table.primary_key
-    select = key.sql if key.collation else key.as_key(key.sql)
-    return f"SELECT {select} FROM {root.table.sql} WHERE {all_of([condition, root.where_sql])}"
+        entry = ", ".join(column.sql for column in node.entry_columns)
+        rows = f"SELECT {entry} FROM {node.table.sql} WHERE {all_of([condition, node.where_sql()])}"
+        condition = _leads_to(node, f"{row_of(_parent_sides(node.join))} IN ({rows})")
+    return f"SELECT {', '.join(select)} FROM {top.table.sql} WHERE {all_of([condition, top.where_sql()])}"
+
+
+def _leads_to(node: Node, joining: str) -> str:
+    return all_of([joining, node.when.of() if node.when else None])
 
 
 def _parent_sides(join: Join | None) -> list[str]:

@@ -1,17 +1,30 @@
 """The query that fetches one node's rows: what it selects, in which order, and how its result travels."""
 
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 from operator import itemgetter
 
-from toolkit.database.sql import Queryable
-from toolkit.database.tables import Column, Kind
-from toolkit.documents.model.tree import Node, Ordering
-from toolkit.documents.model.values import rule_for
+from toolkit.database.sql import Queryable, all_of
+from toolkit.database.tables import Column
+from toolkit.documents.model.expression import NOW, Expression
+from toolkit.documents.model.filters import row_filter
+from toolkit.documents.model.tree import Field, Node, Ordering
 from toolkit.documents.read.lookup import Key, look_up, selected_key
-from toolkit.documents.read.packing import Columns, Selected, select_packed, select_plain, sorts_alike
+from toolkit.documents.read.packing import (
+    Columns,
+    Selected,
+    select_grouped,
+    select_packed,
+    select_plain,
+    sorts_alike,
+)
 
 Reader = Callable[[Columns], Sequence[Key]]
 """Picks one value for each row out of a result."""
+
+SET_INSTANT = f"SET @reindex_now = {NOW}"
+"""Run this before a build that reads the clock, so that all of its queries are of one moment."""
+_INSTANT = "CAST(@reindex_now AS DATETIME(6))"
 
 
 class Selection:
@@ -20,19 +33,18 @@ class Selection:
     def __init__(self, node: Node, ranked: bool) -> None:
         """`ranked` orders the rows even where each key finds only one."""
         self._node = node
-        self._select = [
-            Selected(rule_for(field).select.format(field.sql), field.is_whole_number, field.nullable)
-            for field in node.fields
-        ]
+        self._select = list(map(_selected, node.fields))
+        self._filter = row_filter(node, _INSTANT)
         order = _order(node, ranked)
-        # A table with no primary key must still give the same order on every build.
-        as_bytes = node.columns_read if order is not None and not node.table.primary_key else ()
-        self._order_by = [*map(_sql, order or ()), *(f"CAST({column.sql} AS BINARY)" for column in as_bytes)]
+        self._order_by = _order_sql(node, order)
+        sorted_by = [term.column for term in order or ()]
+        if order is not None and not node.table.primary_key:
+            sorted_by += node.columns_read
         # Packing takes no bytes and no window function.
         can_pack = (
-            all(field.kind is not Kind.BINARY for field in node.fields)
+            not any(field.rule.is_bytes for field in node.fields)
             and not (node.target and node.order_by)
-            and all(map(sorts_alike, [*(term.column for term in order or ()), *as_bytes]))
+            and all(map(sorts_alike, sorted_by))
         )
         self._fetch = select_packed if can_pack else select_plain
 
@@ -45,34 +57,102 @@ class Selection:
         declared = ", ".join(map(_sql, self._node.order_by))
         return itemgetter(self._add(Selected(f"DENSE_RANK() OVER (ORDER BY {declared})", True, False)))
 
-    def add_passes(self) -> Reader:
-        """Whether each row passes the node's `where`."""
-        return itemgetter(self._add(Selected(f"({self._node.where_sql or 'TRUE'} IS TRUE)", True, False)))
+    def add_test(self, condition: Expression | None) -> Reader:
+        """Whether each row passes it."""
+        sql = condition.of(now=_INSTANT) if condition else "TRUE"
+        return itemgetter(self._add(Selected(f"({sql} IS TRUE)", True, False)))
 
     def fetch(self, connection: Queryable, keys: Collection[Key]) -> tuple[Sequence[Key], Columns]:
         """The rows that these keys lead to, with the key that each one answers."""
         node = self._node
         return look_up(
             connection,
-            node.table,
+            node.table.sql,
             node.entry_columns,
             keys,
             self._select,
-            node.where_sql,
+            self._filter,
             self._order_by,
             self._fetch,
         )
 
-    def fetch_by(
-        self, connection: Queryable, columns: tuple[Column, ...], keys: Collection[Key]
-    ) -> tuple[Sequence[Key], Columns]:
-        """The same by other columns, unfiltered and in no order."""
-        return look_up(connection, self._node.table, columns, keys, self._select, fetch=self._fetch)
+    def fetch_parents(self, connection: Queryable, keys: Collection[Key]) -> tuple[Sequence[Key], Columns]:
+        """The same by the hierarchy's columns, unfiltered. Where several rows answer a key, they come in key order."""
+        node = self._node
+        assert node.hierarchy
+        table, columns = node.table, node.hierarchy.child
+        if table.is_unique(columns):
+            return look_up(connection, table.sql, columns, keys, self._select, fetch=self._fetch)
+        order_by = _order_sql(node, [Ordering(column, False) for column in table.primary_key])
+        return look_up(connection, table.sql, columns, keys, self._select, None, order_by, select_plain)
 
     def _add(self, selected: Selected) -> int:
         if selected not in self._select:
             self._select.append(selected)
         return self._select.index(selected)
+
+
+class Aggregation:
+    """The query for a node whose fields are aggregates. It may be a junction, whose target has them."""
+
+    def __init__(self, node: Node) -> None:
+        counted = node.target or node
+        self._select = list(map(_selected, counted.fields))
+        self._table_name = counted.table.sql
+        self._source, self._entry_columns = node.table.sql, node.entry_columns
+        self._filter = row_filter(counted, _INSTANT)
+        if node.target:
+            self._join_through(node, node.target)
+
+    def fetch(self, connection: Queryable, keys: Collection[Key]) -> tuple[Sequence[Key], Columns]:
+        return look_up(
+            connection,
+            self._source,
+            self._entry_columns,
+            keys,
+            self._select,
+            self._filter,
+            fetch=select_grouped,
+        )
+
+    def of_no_rows(self, connection: Queryable) -> Columns:
+        (row,) = connection.rows(
+            f"SELECT {', '.join(each.sql for each in self._select)} FROM {self._table_name} WHERE FALSE"
+        )
+        return [[value] for value in row]
+
+    def _join_through(self, junction: Node, target: Node) -> None:
+        """The join goes under the target's own name, by which its fields and its filter know it."""
+        assert target.join
+        self._entry_columns = tuple(
+            replace(column, name=f"reindex_entry{place}")
+            for place, column in enumerate(junction.entry_columns)
+        )
+        entries = (
+            f"{column.of('reindex_link')} AS {renamed.sql}"
+            for column, renamed in zip(junction.entry_columns, self._entry_columns, strict=True)
+        )
+        select = ", ".join([*entries, *(column.of("reindex_target") for column in target.columns_read)])
+        linked = all_of(
+            [
+                target.join.between("reindex_link", "reindex_target"),
+                row_filter(junction, _INSTANT, "reindex_link"),
+            ]
+        )
+        self._source = (
+            f"(SELECT {select} FROM {junction.table.sql} AS reindex_link "
+            f"JOIN {target.table.sql} AS reindex_target ON {linked}) AS {target.table.sql}"
+        )
+
+
+def _selected(field: Field) -> Selected:
+    return Selected(field.rule.select.format(field.sql), field.rule.is_number, field.nullable)
+
+
+def _order_sql(node: Node, order: list[Ordering] | None) -> list[str]:
+    # A table with no primary key must still give the same order on every build.
+    as_bytes = node.columns_read if order is not None and not node.table.primary_key else ()
+    return [*map(_sql, order or ()), *(f"CAST({column.sql} AS BINARY)" for column in as_bytes)]
 
 
 def _order(node: Node, ranked: bool) -> list[Ordering] | None:

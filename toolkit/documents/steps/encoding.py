@@ -14,11 +14,14 @@ from toolkit.errors import ToolkitError
 _ENCODED_MARK = MARK.encode()
 
 
-def encode_document(item: Item, transform: Callable[..., Any] | None, most_bytes: int) -> bytes:
+def encode_document(item: Item, transform: Callable[..., Any] | None, most_bytes: int) -> bytes | None:
+    """None if the transform says that there should be no document."""
     # A deep copy: the transform may change in place a part that other documents share.
     document = transform(_plain(item)) if transform else item
+    if document is None:
+        return None
     if not isinstance(document, (dict, msgspec.Struct)):
-        raise TypeError(f"a document must be a dict, not {type(document).__name__}")
+        raise TypeError(f"a document must be a dict or None, not {type(document).__name__}")
     source = encode_json(document)
     if len(source) > most_bytes:
         raise ToolkitError(f"it is {len(source):,} bytes, over search.max_document_bytes ({most_bytes:,})")

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from toolkit.harness.sql import Connection, query
+from toolkit.harness.sql import Connection, query, quoted
 
 
 @dataclass(frozen=True)
@@ -85,3 +85,25 @@ def _mariadb_json_columns(connection: Connection) -> set[tuple[str, str]]:
         for table, clause in checks
         if (match := re.fullmatch(r"json_valid\(`((?:[^`]|``)+)`\)", clause))
     }
+
+
+def column_for(connection: Connection, table: Table, expression: str) -> Column:
+    """The column that the server would make to hold an expression's results."""
+    query(
+        connection,
+        f"CREATE TEMPORARY TABLE checker_expression AS SELECT {expression} AS result FROM {quoted(table.name)} LIMIT 0",
+    )
+    ((_, declaration, collation, *_),) = query(connection, "SHOW FULL COLUMNS FROM checker_expression")
+    query(connection, "DROP TEMPORARY TABLE checker_expression")
+    kind = re.split(r"\W", declaration)[0]
+    if (
+        re.match(
+            r"(?i)json_(array|object|extract|keys|query|merge|set|insert|replace|remove)\w*\s*\(", expression
+        )
+        and collation
+    ):
+        kind = "json"
+    # No padding is added to what an expression gives.
+    return Column(
+        "result", "varbinary" if kind == "binary" else kind, declaration, None, collation, None, True, True
+    )

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cache, cached_property
 
 import sqlglot
 
-from toolkit.config import NodeConfig, RelationConfig
+from toolkit.config import AncestorsConfig, NodeConfig, RelationConfig
 from toolkit.errors import ConfigError
 from toolkit.harness.checker.schema import Table
 from toolkit.harness.sql import quoted
@@ -28,6 +30,48 @@ class Part:
     """Set on a junction."""
     upward: dict[str, str] = field(default_factory=dict)
     """With `ancestors`: the parent column, to the column that it names."""
+    rules: RelationConfig | None = None
+    """How it appears in the part above. A junction has those of its relation, and the target has none."""
+    types: dict[str, str] = field(default_factory=dict)
+    """Its own, and those that the parts above give to its fields."""
+
+    @cached_property
+    def fields(self) -> dict[str, str]:
+        """The SQL of each, by output name."""
+        return dict(_named_sql(written, self.table) for written in self.config.fields)
+
+    @property
+    def key(self) -> list[str]:
+        """Only for a root."""
+        declared = getattr(self.config, "key", ())
+        return [declared] if isinstance(declared, str) else list(declared) or self.table.primary_key
+
+    @cached_property
+    def is_aggregate(self) -> bool:
+        return any(_parsed(sql).find(sqlglot.exp.AggFunc) for sql in (self.target or self).fields.values())
+
+    @property
+    def ancestors_have_relations(self) -> bool:
+        return bool(getattr(getattr(self.config, "ancestors", None), "relations", False))
+
+    @property
+    def whens(self) -> dict[str, str]:
+        """By relation, the condition on this part's row."""
+        return {
+            name: part.rules.when for name, part in self.relations.items() if part.rules and part.rules.when
+        }
+
+    def columns_in(self, sql: str) -> list[str]:
+        by_folded_name = {name.lower(): name for name in self.table.columns}
+        return [by_folded_name[named.name.lower()] for named in _parsed(sql).find_all(sqlglot.exp.Column)]
+
+    def column_behind(self, name: str) -> str | None:
+        """The column that a field shows as it is, perhaps under another name."""
+        return next((column for column in self.table.columns if quoted(column) == self.fields[name]), None)
+
+    @property
+    def field_columns(self) -> list[str]:
+        return [column for sql in self.fields.values() for column in self.columns_in(sql)]
 
     @property
     def below(self) -> list[Part]:
@@ -50,9 +94,8 @@ class Part:
 
     @property
     def filter_columns(self) -> list[str]:
-        condition = sqlglot.parse_one(self.config.where or "TRUE", read="mysql")
-        by_folded_name = {name.lower(): name for name in self.table.columns}
-        return [by_folded_name[named.name.lower()] for named in condition.find_all(sqlglot.exp.Column)]
+        conditions = [self.config.where or "TRUE", *self.whens.values()]
+        return [column for condition in conditions for column in self.columns_in(condition)]
 
     @property
     def outward_columns(self) -> list[str]:
@@ -64,7 +107,8 @@ class Part:
         used = [
             *self.table.primary_key,
             *self.on.values(),
-            *self.config.fields,
+            *(() if self.above else self.key),
+            *self.field_columns,
             *self.filter_columns,
             *(name for name, _ in self.order_by),
             *self.outward_columns,
@@ -72,25 +116,47 @@ class Part:
         return list(dict.fromkeys(used))
 
 
-def shape_of(config: NodeConfig, tables: dict[str, Table]) -> Part:
+@cache
+def _parsed(sql: str) -> sqlglot.exp.Expr:
+    return sqlglot.parse_one(re.sub(r"(?i)\butc_timestamp\b(?!`)", "CURRENT_TIMESTAMP", sql), read="mysql")
+
+
+def _named_sql(written: str, table: Table) -> tuple[str, str]:
+    if written in table.columns:
+        return written, quoted(written)
+    *_, last = re.finditer(r"(?i)\sas\s", written)
+    sql, name = written[: last.start()].strip(), written[last.end() :].strip().strip("`")
+    renamed = [column for column in table.columns if column.lower() == sql.strip("`").lower()]
+    return name, quoted(renamed[0]) if renamed else sql
+
+
+def shape_of(config: NodeConfig, tables: dict[str, Table], types_from_above: Mapping[str, str] = {}) -> Part:
     table = tables[config.table]
-    part = Part(config, table)
-    parent_column = getattr(config, "ancestors", None)
-    if parent_column:
-        declared = [pairs for pairs in _references(table, table) if list(pairs) == [parent_column]]
-        part.upward = declared[0] if declared else {parent_column: table.primary_key[0]}
+    part = Part(config, table, types={**types_from_above, **config.types})
+    ancestors = getattr(config, "ancestors", None)
+    if isinstance(ancestors, AncestorsConfig):
+        part.upward = ancestors.on
+    elif ancestors:
+        declared = [pairs for pairs in _references(table, table) if list(pairs) == [ancestors]]
+        part.upward = declared[0] if declared else {ancestors: table.primary_key[0]}
     for many, relations in ((False, config.one), (True, config.many)):
         for name, relation in relations.items():
-            part.relations[name] = _related(part, relation, many, tables)
-            part.relations[name].many = many
+            types = part.types if relation.inline else {}
+            if relation.pluck and not relation.key_by and name in part.types:
+                types = {relation.pluck: part.types[name]}
+            related = part.relations[name] = _related(part, relation, many, tables, types)
+            related.many, related.rules = many, relation
     return part
 
 
-def _related(above: Part, config: RelationConfig, many: bool, tables: dict[str, Table]) -> Part:
-    part = shape_of(config, tables)
+def _related(
+    above: Part, config: RelationConfig, many: bool, tables: dict[str, Table], types: Mapping[str, str]
+) -> Part:
+    part = shape_of(config, tables, types)
     if config.through is None:
         return _hang(part, above, config.on, prefer_its_key=many)
-    junction = _hang(shape_of(config.through, tables), above, config.through.parent, prefer_its_key=True)
+    junction = shape_of(config.through, tables, part.types if config.through.inline else {})
+    _hang(junction, above, config.through.parent, prefer_its_key=True)
     junction.target = _hang(part, junction, config.through.child, prefer_its_key=False)
     return junction
 
@@ -118,3 +184,22 @@ def joined(part_table: Table, on: dict[str, str], above_alias: str, alias: str) 
             value = f"CONVERT({value} USING {column.charset}) COLLATE {column.collation}"
         equalities.append(f"{alias}.{quoted(name)} = {value}")
     return " AND ".join(equalities)
+
+
+def kept_rows(part: Part) -> str:
+    """A derived table of the rows that pass its `where` and meet each `require`."""
+    tests = [f"({part.config.where or 'TRUE'})"]
+    for relation in part.relations.values():
+        if relation.rules and relation.rules.require:
+            has_some = (
+                f"({relation.rules.when or 'TRUE'}) IS TRUE AND {has_rows(relation, quoted(part.table.name))}"
+            )
+            tests.append(f"{'NOT' if relation.rules.require == 'none' else ''} ({has_some})")
+    return f"(SELECT * FROM {quoted(part.table.name)} WHERE {' AND '.join(tests)})"
+
+
+def has_rows(part: Part, above_alias: str) -> str:
+    alias = f"{above_alias.strip('`')[-40:]}_below"
+    tests = [joined(part.table, part.on, above_alias, quoted(alias))]
+    tests += [has_rows(part.target, quoted(alias))] if part.target else []
+    return f"EXISTS (SELECT 1 FROM {kept_rows(part)} AS {quoted(alias)} WHERE {' AND '.join(tests)})"

@@ -1,9 +1,11 @@
 """A stored value as a document shows it."""
 
 import base64
+import re
 import struct
+from collections.abc import Sequence
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from toolkit.harness.checker import exact_json
@@ -12,8 +14,18 @@ from toolkit.harness.checker.schema import Column
 INTEGER_TYPES = ("tinyint", "smallint", "mediumint", "int", "bigint")
 
 
-def selected(column: Column, stored: str) -> str:
-    """SQL that reads the value whole, in any session time zone."""
+def selected(column: Column, stored: str, declared: str | None = None) -> str:
+    """SQL that reads the value whole, in any session time zone. `declared` is from the config's `types`."""
+    if declared == "geo_point":
+        return f"ST_AsBinary(ST_GeomFromWKB(SUBSTRING(CAST({stored} AS BINARY), 5)))"
+    if declared in ("text", "keyword") and column.type in (
+        *INTEGER_TYPES,
+        "year",
+        "decimal",
+        "float",
+        "double",
+    ):
+        return f"CONCAT({stored})"
     match column.type:
         case "date" | "datetime" | "time":
             return f"CONCAT({stored})"
@@ -26,9 +38,24 @@ def selected(column: Column, stored: str) -> str:
     return stored
 
 
-def shown(column: Column, value: Any) -> Any:
+def shown(column: Column, value: Any, declared: str | None = None) -> Any:
     if value is None:
         return None
+    if declared == "boolean":
+        return bool(value)
+    if declared == "geo_point":
+        return dict(zip(("lon", "lat"), struct.unpack("<dd", value[5:]), strict=True))
+    if declared in ("object", "nested"):
+        return exact_json.decode(value)
+    if declared in ("text", "keyword") and isinstance(value, bytes):
+        return (value.rstrip(b"\0") if column.type == "binary" else value).decode()
+    if declared in ("text", "keyword") and column.type in (*INTEGER_TYPES, "year", "bit", "float"):
+        return str(value)
+    if declared == "date" and column.type in INTEGER_TYPES:
+        return f"{datetime(1970, 1, 1) + timedelta(seconds=value):%Y-%m-%dT%H:%M:%S}Z" if value else None
+    if declared == "date" and column.collation:
+        is_zero = re.match(r"0000|\d{4}-00|\d{4}-\d\d-00", value)
+        return None if is_zero or not value else re.sub(r"^(\d{4}-\d\d-\d\d) ([\d:]{1,8})$", r"\1T\2", value)
     match column.type:
         case "date" | "datetime":
             year_month_day = map(int, value[:10].split("-"))
@@ -53,3 +80,13 @@ def _shortest(stored: float) -> float:
             if struct.unpack("<f", struct.pack("<f", candidate)) == (stored,):
                 return candidate
     return stored
+
+
+def id_text(parts: Sequence[object]) -> str:
+    """The _id that a key's values make. Bytes come from binary columns alone."""
+    texts = [part.hex() if isinstance(part, bytes) else str(part) for part in parts]
+    return (
+        texts[0]
+        if len(texts) == 1
+        else ":".join(re.sub("[%:]", lambda sign: f"%{ord(sign[0]):X}", text) for text in texts)
+    )

@@ -19,7 +19,7 @@ TRAPS_VARIABLE = "TOOLKIT_HARNESS_TRAPS"
 SPOILER = {"_id": "the scenario spoiled this document", "": "with a field that has no name"}
 """The engine rejects the second even where `ignore_malformed` lets the first pass."""
 
-Transform = Callable[[dict[str, Any]], dict[str, Any]]
+Transform = Callable[[dict[str, Any]], dict[str, Any] | None]
 
 
 def sprung_file(trap: Path) -> Path:
@@ -32,8 +32,10 @@ def with_traps(entity: str, reference: str | None, base_dir: str) -> Transform:
         return own
     directory = Path(os.environ[TRAPS_VARIABLE], entity)
 
-    def transform(document: dict[str, Any]) -> dict[str, Any]:
-        document = own(document)
+    def transform(built: dict[str, Any]) -> dict[str, Any] | None:
+        document = own(built)
+        if document is None:
+            return None
         for trap in directory.glob("*"):
             if trap.suffix != ".sprung" and int(trap.stem) in numbers_in(repr(document)):
                 sprung_file(trap).touch()

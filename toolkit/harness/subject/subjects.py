@@ -3,8 +3,9 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from toolkit.config import load_config
+from toolkit.config.loading import config_from, read_toml
 from toolkit.errors import ConfigError
 from toolkit.harness.sample import bundled_sample
 from toolkit.harness.sql import query, quoted
@@ -38,7 +39,7 @@ def sample_subject() -> Subject:
 
 def own_subject(config_path: Path, dump_paths: Sequence[Path]) -> Subject:
     """Both are read now, so that a mistake in either shows before any server starts."""
-    load_config(config_path)
+    config_from(without_servers(config_path), config_path)
     dumps = [Dump(path) for path in dump_paths]
     tables = {table for dump in dumps for table in dump.tables}
     named = sorted({name for dump in dumps for name in dump.databases_named(tables)})
@@ -57,6 +58,17 @@ def own_subject(config_path: Path, dump_paths: Sequence[Path]) -> Subject:
         next(iter(named), None),
         "mysql" if any(dump.needs_mysql for dump in dumps) else "auto",
     )
+
+
+def without_servers(config_path: Path) -> dict[str, Any]:
+    """The config as TOML. Its servers are never used, so the variables that name them need not be set."""
+    raw = read_toml(config_path)
+    raw.pop("database", None)
+    if isinstance(raw.get("search"), dict):
+        raw["search"] = {
+            key: value for key, value in raw["search"].items() if not isinstance(value, str | list)
+        }
+    return raw
 
 
 def _forget_dumped_queue(server: DatabaseServer, database: str) -> None:

@@ -9,8 +9,9 @@ from random import Random
 from typing import Any
 
 from toolkit.harness.checker.history import History, Inconclusive
+from toolkit.harness.checker.shape import kept_rows
 from toolkit.harness.workload.probes import Probe
-from toolkit.harness.workload.routes import Grower
+from toolkit.harness.workload.routes import Grower, Placed
 from toolkit.harness.workload.rows import Key, Rows
 from toolkit.harness.workload.stamps import Edit, numbers_in
 from toolkit.harness.workload.survey import SharedRow, Survey
@@ -45,6 +46,8 @@ class Workload:
         self.recently_written: deque[tuple[str, str]] = deque(maxlen=_DOCUMENTS_REMEMBERED)
         """Entities and ids."""
         self.random_writes = 0
+        self.root_entities = list(survey.roots)
+        self._inserted: dict[tuple[str, str], Placed] = {}
 
     def stamp_every_editable_document(self) -> None:
         """So that even a fall back to the state before the first edit can be dated."""
@@ -119,21 +122,28 @@ class Workload:
     def root_rows(self, entity: str | None = None) -> Rows:
         return self._survey.roots[entity or self.entity]
 
+    def count_rows_sql(self, entity: str) -> str:
+        """For the rows that should have a document, as far as SQL can tell."""
+        root = next(route.parts[0] for route in self._survey.routes if route.entity == entity)
+        return f"SELECT COUNT(*) FROM {kept_rows(root)} AS kept"
+
     def tables_of(self, entity: str) -> set[str]:
         return {route.parts[-1].table.name for route in self._survey.routes if route.entity == entity}
 
     def insert(self) -> Edit:
-        """A new document. No row refers to it, so it can be deleted."""
+        """A new document. Only the rows that it requires refer to it, so it can be deleted."""
         rows = self._survey.roots[self.entity]
-        for document_id in islice(cycle(self._survey.editable[self.entity]), _TRIES):
+        route = next(route for route in self._survey.routes if route.entity == self.entity)
+        for _ in range(_TRIES):
             try:
                 with self.transaction():
-                    key, stamp = rows.clone(rows.key_of(document_id))
-                    self._require_shown(rows.name_of(key).key[0], stamp)
+                    placed = Grower(self._survey.tables, [route]).hang(route.parts[0], None)
+                    self._require_shown(placed.document_id, placed.first_stamp)
             except Refused as refusal:
                 reason = str(refusal)
                 continue
-            return self._noted("insert", Edit(self.entity, {rows.name_of(key).key[0]: stamp}))
+            self._inserted[self.entity, placed.document_id] = placed
+            return self._noted("insert", Edit(self.entity, {placed.document_id: placed.first_stamp}))
         raise Inconclusive(
             f"This scenario needs a new row in {rows.table.name}, which refuses one: {reason}."
         )
@@ -142,7 +152,8 @@ class Workload:
         rows = self._survey.roots[inserted.entity]
         with self.transaction():
             for document_id in inserted:
-                rows.delete(rows.key_of(document_id))
+                unplaced = Placed(rows, rows.key_of(document_id), 0)
+                self._inserted.get((inserted.entity, document_id), unplaced).delete()
         return self._noted("delete", inserted)
 
     def write_at_random(self) -> None:

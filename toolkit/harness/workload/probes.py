@@ -59,13 +59,13 @@ class Probe:
     def delete(self) -> None:
         row = self._row
         try:
-            row.rows.delete(row.key)
+            row.delete()
         except Refused:
             if self._holder is None or not is_referred_to(self._part):
                 raise
             # An application would have to do the same.
             self._holder.assign(self._link_to_example())
-            row.rows.delete(row.key)
+            row.delete()
 
     @property
     def _row(self) -> Placed:

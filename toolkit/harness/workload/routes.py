@@ -5,10 +5,10 @@ to one of them must reach the index by that route, because nothing else would ha
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
-from toolkit.harness.checker.shape import Part, joined
+from toolkit.harness.checker.shape import Part, has_rows, kept_rows
 from toolkit.harness.sql import quoted
 from toolkit.harness.workload.rows import Key, Rows
 from toolkit.harness.workload.writer import Refused
@@ -32,8 +32,18 @@ def routes_of(entity: str, root: Part) -> Iterator[Route]:
         own_name = f"{name}.link" if part.target else name
         yield Route(entity, own_name, parts)
         if part.upward:
-            parent = Part(part.config, part.table, part, part.upward, upward=part.upward)
+            parent = Part(
+                part.config,
+                part.table,
+                part,
+                part.upward,
+                upward=part.upward,
+                relations=part.relations if part.ancestors_have_relations else {},
+            )
             yield Route(entity, f"{name}.ancestors", (*parts, parent, parent), is_ancestry=True)
+            if part.ancestors_have_relations:
+                for relation_name, relation in part.relations.items():
+                    yield from below(f"{name}.ancestors.{relation_name}", (*parts, parent, relation))
         for relation_name, relation in part.relations.items():
             yield from below(f"{own_name}.{relation_name}", (*parts, relation))
         if part.target:
@@ -54,6 +64,14 @@ class Placed:
 
     rows: Rows
     key: Key
+    first_stamp: int
+    required: list["Placed"] = field(default_factory=list)
+    """Rows that were made for it to meet a `require`."""
+
+    def delete(self) -> None:
+        for below in self.required:
+            below.delete()
+        self.rows.delete(self.key)
 
     def assign(self, changes: Mapping[str, Any]) -> None:
         self.key = self.rows.assign(self.key, changes)
@@ -77,15 +95,18 @@ class Grower:
     def __init__(self, tables: Mapping[str, Rows], routes: Sequence[Route]) -> None:
         self._tables = tables
         # They are read now, before any new row could be mistaken for one of the application's.
-        self._examples = {part: self._read_examples(part) for route in routes for part in route.parts}
+        steps = {step for route in routes for step in zip(route.parts, (*route.parts[1:], None), strict=True)}
+        self._examples = {step: self._read_examples(*step) for step in steps}
 
-    def examples(self, part: Part) -> list[dict[str, Any]]:
-        """Rows that a document could hold."""
-        if not self._examples[part]:
+    def examples(self, part: Part, following: Part | None = None) -> list[dict[str, Any]]:
+        """Rows that a document could hold, and that pass the `when` of `following`."""
+        if (part, following) not in self._examples:
+            self._examples[part, following] = self._read_examples(part, following)
+        if not self._examples[part, following]:
             raise Refused(
-                f"{part.table.name} has no row to copy{' that passes `where`' if part.config.where else ''}"
+                f"{part.table.name} has no row to copy{' that passes its conditions' if part.filter_columns else ''}"
             )
-        return self._examples[part]
+        return self._examples[part, following]
 
     def chain(
         self, parts: Sequence[Part], last_values: Mapping[str, Any] = {}, following: Part | None = None
@@ -108,13 +129,22 @@ class Grower:
         rows, wanted = self._tables[part.table.name], dict(values)
         if above and not is_referred_to(part):
             wanted |= above.values_for_below(part)
-        if following and not is_referred_to(following):
-            wanted = self._new_link(rows, following) | wanted
-        example = self.examples(part)[0]
-        key, _ = rows.clone({name: example[name] for name in rows.key_columns}, wanted)
-        placed = Placed(rows, key)
+        required = [each for each in part.relations.values() if each is not following and _is_required(each)]
+        for below in (following, *required):
+            if below and not is_referred_to(below):
+                wanted = self._new_link(rows, below) | wanted
+        example = self.examples(part, following)[0]
+        key, stamp = rows.clone({name: example[name] for name in rows.key_columns}, wanted)
+        placed = Placed(rows, key, stamp)
         if above and is_referred_to(part):
             above.assign(placed.values_for_above(part))
+        # A copy keeps its example's links to other rows, but no row refers to it yet.
+        unmet = (
+            below
+            for below in required
+            if not is_referred_to(below) and not wanted.keys().isdisjoint(below.on)
+        )
+        placed.required = [self.hang(below, placed) for below in unmet]
         return placed
 
     def _new_link(self, rows: Rows, following: Part) -> dict[str, Any]:
@@ -128,19 +158,19 @@ class Grower:
         }
         return {name: value for name, value in new.items() if value is not None}
 
-    def _read_examples(self, part: Part) -> list[dict[str, Any]]:
-        rows = self._tables[part.table.name]
-        source, condition = f"{_passing(part)} AS example", "TRUE"
-        if part.target:
-            link = joined(part.target.table, part.target.on, "example", "target")
-            condition = f"EXISTS (SELECT 1 FROM {_passing(part.target)} AS target WHERE {link})"
+    def _read_examples(self, part: Part, following: Part | None) -> list[dict[str, Any]]:
+        rows, table = self._tables[part.table.name], quoted(part.table.name)
+        tests = [has_rows(part.target, table)] if part.target else ["TRUE"]
+        tests += (
+            [f"({following.rules.when})"] if following and following.rules and following.rules.when else []
+        )
         order = ", ".join(map(quoted, rows.table.primary_key)) or "NULL"
         found = rows.writer.read(
-            f"SELECT {', '.join(map(quoted, rows.columns_used))} FROM {source} WHERE {condition} "
-            f"ORDER BY {order} LIMIT {_EXAMPLES}"
+            f"SELECT {', '.join(map(quoted, rows.columns_used))} FROM {kept_rows(part)} AS {table} "
+            f"WHERE {' AND '.join(tests)} ORDER BY {order} LIMIT {_EXAMPLES}"
         )
         return [dict(zip(rows.columns_used, row, strict=True)) for row in found]
 
 
-def _passing(part: Part) -> str:
-    return f"(SELECT * FROM {quoted(part.table.name)} WHERE {part.config.where or 'TRUE'})"
+def _is_required(part: Part) -> bool:
+    return part.rules is not None and part.rules.require == "some"

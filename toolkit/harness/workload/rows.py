@@ -2,13 +2,14 @@
 
 import string
 import uuid
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from random import Random
 from typing import Any
+from urllib.parse import unquote
 
 from toolkit.harness.checker.schema import Column, ForeignKey, Table
-from toolkit.harness.checker.values import INTEGER_TYPES
+from toolkit.harness.checker.values import INTEGER_TYPES, id_text
 from toolkit.harness.sql import quoted
 from toolkit.harness.workload.stamps import RowName, Stamps
 from toolkit.harness.workload.writer import Refused, Writer
@@ -27,22 +28,35 @@ class Rows:
     stamps: Stamps
     random: Random
     stamp_column: str | None = None
+    document_key: list[str] = field(default_factory=list)
+    """Set for the root table of an entity."""
     _highest: dict[str, int] = field(default_factory=dict)
 
     @property
     def key_columns(self) -> list[str]:
-        return self.table.primary_key or self.columns_used
+        return self.document_key or self.table.primary_key or self.columns_used
 
     @property
-    def has_integer_key(self) -> bool:
-        return self.table.columns[self.table.primary_key[0]].type in INTEGER_TYPES
+    def key_types(self) -> list[str]:
+        kinds = (self.table.columns[name].type for name in self.key_columns)
+        return ["int" if kind in INTEGER_TYPES else "text" if kind in TEXT_TYPES else kind for kind in kinds]
 
     def key_of(self, document_id: str) -> Key:
-        (name,) = self.table.primary_key
-        return {name: int(document_id) if self.has_integer_key else document_id}
+        names = self.key_columns
+        parts = [document_id] if len(names) == 1 else list(map(unquote, document_id.split(":")))
+        readers: dict[str, Callable[[str], Any]] = {
+            "int": int,
+            "binary": bytes.fromhex,
+            "varbinary": bytes.fromhex,
+        }
+        return {
+            name: readers.get(kind, str)(part)
+            for name, kind, part in zip(names, self.key_types, parts, strict=True)
+        }
 
     def name_of(self, key: Key) -> RowName:
-        return RowName(self.table.name, tuple(map(str, key.values())))
+        """A root's row goes by its document's id."""
+        return RowName(self.table.name, (id_text(list(key.values())),))
 
     def pick(self, count: int = 1) -> list[Key]:
         return self._pick(self.table.name, self.key_columns, count)
@@ -68,7 +82,7 @@ class Rows:
 
     def copy_value(self, key: Key, source: Key) -> None:
         """Give the row one of another row's values: a field, a filter, an order or a link."""
-        fixed = {*self.table.primary_key, self.stamp_column}
+        fixed = {*self.table.primary_key, *self.document_key, self.stamp_column}
         names = [name for name in self.columns_used if name in self._writable and name not in fixed]
         name = self._choose(names)
         self._update(
@@ -79,7 +93,7 @@ class Rows:
         self._update(key, self._any_parent(self._choose(list(self.table.foreign_keys.values()))))
 
     def change_key(self, key: Key) -> Key:
-        return self.assign(key, self._distinct(self.table.primary_key))
+        return self.assign(key, self._distinct(self.document_key or self.table.primary_key))
 
     def assign(self, key: Key, changes: Mapping[str, Any]) -> Key:
         """Gives the row's key afterwards."""

@@ -76,7 +76,14 @@ class Surveyor:
             name: Rows(tables[name], _distinct(part.columns_used for part in parts), writer, stamps, random)
             for name, parts in self._parts.items()
         }
-        self._roots = {name: self._tables[entity.table] for name, entity in config.entity.items()}
+        self._roots: dict[str, Rows] = {}
+        for route in self._routes:
+            root, *below = route.parts
+            rows = self._tables[root.table.name]
+            rows.document_key = rows.document_key or root.key
+            # A table's rows have one name, so a second entity with another key is changed only through the first.
+            if not below and rows.document_key == root.key:
+                self._roots[route.entity] = rows
         self._tried: dict[Rows, dict[RowName, Key]] = defaultdict(dict)
         self._sightings: dict[RowName, dict[str, list[str]]] = {}
 
@@ -127,14 +134,17 @@ class Surveyor:
         """Columns that decide nothing but their own field. Text comes first."""
         table, parts = rows.table, self._parts[rows.table.name]
         fields = _distinct(
-            table.columns if getattr(part.config, "builder", None) else part.config.fields for part in parts
+            table.columns if getattr(part.config, "builder", None) else part.field_columns for part in parts
         )
         deciding = {
             name
             for part in parts
             for name in (*part.filter_columns, *part.on.values(), *part.outward_columns)
         }
-        deciding.update(table.primary_key, *(link.pairs for link in table.foreign_keys.values()))
+        deciding.update(_computed_from(parts))
+        deciding.update(
+            table.primary_key, rows.document_key, *(link.pairs for link in table.foreign_keys.values())
+        )
         names = [
             name
             for name in fields
@@ -202,6 +212,20 @@ class Surveyor:
             if rows is not self._roots[entity] or ids != [row.key[0]]
         ]
         return max(shared, key=lambda each: len(each.ids), default=None)
+
+
+def _computed_from(parts: Iterable[Part]) -> set[str]:
+    """Arithmetic on a stamp, or a total of several, could pass for another row's."""
+    return {
+        column
+        for part in parts
+        for name, sql in part.fields.items()
+        if not part.column_behind(name)
+        for column in part.columns_in(sql)
+        if part.is_aggregate
+        or part.table.columns[column].type not in TEXT_TYPES
+        or "AS" in sql.upper().split()
+    }
 
 
 def _holds_stamp(column: Column) -> bool:

@@ -35,7 +35,7 @@ def _can_be_shared(route: Route, survey: Survey) -> bool:
         return False
     unique_keys: Sequence[list[str]] = list(above[-1].table.unique_keys.values())
     has_one_holder = any(part.on.keys() >= set(names) for names in unique_keys)
-    return not has_one_holder and survey.tables[part.table.name].stamp_column in part.config.fields
+    return not has_one_holder and survey.tables[part.table.name].stamp_column in part.field_columns
 
 
 def _can_be_deleted(route: Route, grower: Grower, writer: Writer) -> bool:

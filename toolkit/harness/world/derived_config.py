@@ -7,7 +7,10 @@ from typing import Any
 import tomli_w
 from msgspec.structs import replace
 
-from toolkit.config import Config, DatabaseConfig, SearchConfig, load_config, read_toml
+from toolkit.config import Config, DatabaseConfig, SearchConfig, load_config
+from toolkit.config.expansion import escaped, expand
+from toolkit.config.loading import config_from
+from toolkit.harness.subject.subjects import without_servers
 
 _KEPT_SETTINGS = {
     "search": ("bulk_documents", "bulk_bytes", "max_document_bytes"),
@@ -35,12 +38,17 @@ class DerivedConfig:
         self.prefix = prefix
         self.lock_name = f"{prefix}.poller"
         self._database_url, self._search_url = database_url, search_url
-        theirs = read_toml(original)
+        raw = without_servers(original)
+        theirs, families = expand(raw)
         self.settings: dict[str, Any] = {
-            key: theirs[key] for key in theirs.keys() & {"default_entity", "entity"}
+            "entity": theirs["entity"],
+            "base_dir": str(config_from(raw, original).base_dir),
         }
-        """As TOML would read, with the user's own transforms."""
-        self.settings["base_dir"] = str(load_config(original).base_dir)
+        """As TOML would read, with each `for_each` and ${..} spelled out, and with the user's own transforms."""
+        if "default_entity" in theirs:
+            self.settings["default_entity"] = families.get(
+                theirs["default_entity"], [theirs["default_entity"]]
+            )[0]
         for section, keys in _KEPT_SETTINGS.items():
             self.settings[section] = {
                 key: value for key, value in theirs.get(section, {}).items() if key in keys
@@ -55,7 +63,7 @@ class DerivedConfig:
         _merge(self.settings, changes)
         entities = self.settings["entity"]
         trapped = {name: entity | {"transform": self._trap(name)} for name, entity in entities.items()}
-        _write_whole(self.path, tomli_w.dumps(self.settings | {"entity": trapped}))
+        _write_whole(self.path, escaped(tomli_w.dumps(self.settings | {"entity": trapped})))
         read = load_config(self.path)
         self.direct: Config = replace(
             read,

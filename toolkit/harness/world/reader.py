@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from toolkit.errors import ToolkitError
-from toolkit.harness.sql import quoted
 from toolkit.harness.world.background import Repeating
 from toolkit.harness.world.world import World
 
@@ -16,8 +15,7 @@ _QUERY = {"size": 0, "track_total_hits": True, "aggs": {"indexes": {"terms": {"f
 
 @contextmanager
 def watching_the_alias(world: World, entity: str) -> Iterator[None]:
-    declared = world.config.direct.entity[entity]
-    count = f"SELECT COUNT(*) FROM {quoted(declared.table)} WHERE {declared.where or 'TRUE'}"
+    count = world.workload.count_rows_sql(entity)
     rows: list[int] = []
     totals: list[int] = []
     errors: list[str] = []
@@ -42,6 +40,8 @@ def watching_the_alias(world: World, entity: str) -> Iterator[None]:
         yield
     count_rows()
     world.expect_none("a reader never sees an error", errors)
-    fewest = max(min(rows) - _WRITES_IN_FLIGHT, min(*rows, 1))
+    # A transform may leave some rows with no document.
+    left_out = max(rows[0] - totals[0], 0) if totals else 0
+    fewest = max(min(rows) - left_out - _WRITES_IN_FLIGHT, min(*rows, 1))
     partial = [f"{total} documents, of at least {min(rows)}" for total in totals if total < fewest]
     world.expect_none("a reader never sees a partial index", partial)

@@ -43,12 +43,18 @@ def tables(entities: Iterable[Entity]) -> Iterator[Check]:
             if node.hierarchy:
                 yield from _indexed(node.table, node.hierarchy.parent)
                 yield from _indexed(node.table, node.hierarchy.child)
+            for moment in node.moments:
+                yield from _indexed(
+                    node.table, (moment.column,), "The condition on NOW() on", "each look at the clock"
+                )
 
 
-def _indexed(table: Table, columns: tuple[Column, ...]) -> Iterator[Check]:
+def _indexed(
+    table: Table, columns: tuple[Column, ...], use: str = "The join on", when: str = "every batch"
+) -> Iterator[Check]:
     names = [column.name for column in columns]
     if not any(index.columns and index.columns[0] in names for index in table.indexes):
-        detail = f"The join on {table.name} {row_of(names)} has no index, so every batch scans that table."
+        detail = f"{use} {table.name} {row_of(names)} has no index, so {when} scans that table."
         # A TEXT or BLOB column can only be indexed by a prefix.
         parts = (each.sql + "(191)" * each.declared_type.endswith(("text", "blob")) for each in columns)
         yield Check("source tables", "warning", detail, f"ALTER TABLE {table.sql} ADD INDEX {row_of(parts)};")

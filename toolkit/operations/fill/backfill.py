@@ -9,6 +9,7 @@ from toolkit.documents.entity import Entity
 from toolkit.errors import Unverified
 from toolkit.operations.fill.run import FillReport, fill
 from toolkit.operations.reconcile.compare import suspected_orphans
+from toolkit.operations.reconcile.guard import dropped_by_transform
 from toolkit.operations.reconcile.scope import document_id
 from toolkit.operations.standing.succession import take_over
 from toolkit.operations.standing.verifying import Verification
@@ -27,6 +28,9 @@ def backfill(
 ) -> FillReport:
     """Fill the live index, and record what that has shown of it."""
     live = writable_index(deployment, session, entity)
+    loss = dropped_by_transform(deployment, session, entity, live.name)
+    if loss:
+        raise Unverified(f"{loss} If that is meant, run `toolkit rebuild --force`.")
     take_over(deployment, session, entity, live)
     verification = Verification(session, entity, live)
     deployment.indexes.refresh(live.name)

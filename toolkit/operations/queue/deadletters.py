@@ -42,6 +42,7 @@ class Listing:
 
 def entity_filter(deployment: Deployment, session: Session, asked: Sequence[str]) -> Sequence[str]:
     """Rows outlive their entity type, so the outbox may know a name that the config does not."""
+    asked = [name for each in asked for name in deployment.config.families.get(each, [each])]
     canonical = deployment.registry.canonical_name
     known = [*deployment.config.entity, *(unfinished_entity_types(session) if asked else [])]
     for name in asked:

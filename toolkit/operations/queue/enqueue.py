@@ -16,11 +16,14 @@ def read_id_list(path: Path) -> list[str]:
 
 
 def enqueue_documents(deployment: Deployment, given: Sequence[str], entity_type: str | None) -> int:
-    name = deployment.config.entity_name(entity_type)
+    names = deployment.config.entities_meant(entity_type)
     with deployment.connect() as session:
-        ids = dict.fromkeys(map(deployment.registry.entity(name, session).parse_id, given))
+        ids = {
+            each.name: dict.fromkeys(map(each.parse_id, given))
+            for each in deployment.registry.entities(session, names)
+        }
         with session.transaction():
-            return insert_rows(session, rows_for_ids(name, DIRECT, ids))
+            return sum(insert_rows(session, rows_for_ids(name, DIRECT, ids[name])) for name in names)
 
 
 def enqueue_cascades(

@@ -132,7 +132,7 @@ class Rebuilder:
             target.require_whole(force)
             if live and not force:
                 # Again, in case a table was truncated during the fill.
-                self._refuse_to_shrink(live)
+                self._refuse_to_shrink(live, name)
         return self._swap(live, target, verification, previous, new.aliases)
 
     def roll_back(
@@ -227,11 +227,12 @@ class Rebuilder:
                 self._triggers.take_back()
             raise
 
-    def _refuse_to_shrink(self, live: IndexState) -> None:
-        loss = shrinkage(self._deployment, self._session, self._entity, live.name)
+    def _refuse_to_shrink(self, live: IndexState, successor: str | None = None) -> None:
+        loss = shrinkage(self._deployment, self._session, self._entity, live.name, successor)
         if loss:
             raise Unverified(
-                f"{loss} Check that {self._deployment.database.name} is the right database, then add --force."
+                f"{loss} Check that {self._deployment.database.name} is the right database"
+                f"{', and what the transform returns' if self._entity.transform else ''}, then add --force."
             )
 
     def _swap(

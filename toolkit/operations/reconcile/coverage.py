@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Collection, Iterable, Iterator
+from datetime import timedelta
 from enum import IntEnum
 
 from toolkit.database.session import Session
@@ -11,6 +12,7 @@ from toolkit.operations.reconcile.report import Coverage
 from toolkit.outbox.reports.ages import age_of
 from toolkit.outbox.reports.mentions import row_ids_in, rows_by_id
 from toolkit.outbox.rows import PARKED, WAITING, OutboxRow, interpret_all
+from toolkit.outbox.sweeps import due_rows, unswept_span
 
 
 class Cover(IntEnum):
@@ -44,7 +46,28 @@ def covers(session: Session, entity: Entity, ids: Collection[Id], max_lag: float
         for rows in rows_by_id(session, row_ids):
             named = documents_named(session, entity, rows)
             found.update({each: cover for each in named if each in found})
+    for each, cover in scheduled_covers(session, entity, found, max_lag).items():
+        found[each] = max(found[each], cover)
     return found
+
+
+def scheduled_covers(
+    session: Session, entity: Entity, ids: Collection[Id], max_lag: float
+) -> dict[Id, Cover]:
+    """For those whose moment has passed since the last sweep. They are on their way, though they have no row yet."""
+    span = unswept_span(session, entity)
+    if span is None:
+        return {}
+    since, now = span
+    spans = {Cover.IN_FLIGHT: now}
+    if (now - since).total_seconds() > max_lag:
+        spans[Cover.OVERDUE] = now - timedelta(seconds=max_lag)
+    return {
+        each: cover
+        for cover, until in spans.items()
+        for each in documents_named(session, entity, due_rows(session, entity, since, until))
+        if each in ids
+    }
 
 
 def documents_named(session: Session, entity: Entity, rows: Iterable[OutboxRow]) -> Iterator[Id]:

@@ -1,5 +1,6 @@
 """Why is this document wrong?"""
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -9,9 +10,11 @@ from typing import Any
 from toolkit.database.session import Session
 from toolkit.deployment import Deployment
 from toolkit.documents.entity import Entity
+from toolkit.documents.model.filters import requirement
 from toolkit.documents.model.ids import Id
+from toolkit.documents.model.tree import Node
 from toolkit.operations.reconcile.confirm import Confirmed, look_until_steady
-from toolkit.operations.reconcile.coverage import Cover, documents_named
+from toolkit.operations.reconcile.coverage import Cover, documents_named, scheduled_covers
 from toolkit.operations.reconcile.difference import (
     ABSENT,
     Difference,
@@ -50,6 +53,8 @@ class Explanation:
     """Each has its `field`, and the `built` and `indexed` values where there are any."""
     outbox: list[dict[str, Any]] = field(default_factory=list)
     """The latest waiting, parked and finished rows that concern it."""
+    is_due: bool = False
+    """A moment in one of its conditions has passed, and no poller has queued it yet."""
 
 
 def explain(deployment: Deployment, session: Session, entity: Entity, given: str) -> Explanation:
@@ -60,7 +65,7 @@ def explain(deployment: Deployment, session: Session, entity: Entity, given: str
     def look(_: list[Id]) -> list[tuple[Confirmed, int | None]]:
         story, found = _look(deployment.search, session, entity, index, subject)
         stories.append(story)
-        return [(Confirmed(subject, found, _cover(story.outbox)), story.version)] if found else []
+        return [(Confirmed(subject, found, _cover(story)), story.version)] if found else []
 
     (before,) = fetch(deployment.search, index, [subject])
     confirmed = next(look_until_steady(session, {subject: before.version}, look), None)
@@ -82,6 +87,7 @@ def _look(
             story.why_not_built = built.failed.get(subject) or _absence(session, entity, subject)
         story.cannot_be_built = subject in built.failed
         story.outbox = _history(session, entity, subject)
+        story.is_due = bool(scheduled_covers(session, entity, [subject], math.inf))
     story.built, story.indexed, story.version = _shown(source), _shown(stored.source), stored.version
     if source and stored.source:
         story.differences = [
@@ -92,9 +98,9 @@ def _look(
     return story, difference(built, subject, stored.source)
 
 
-def _cover(rows: list[dict[str, Any]]) -> Cover:
-    statuses = {row["status"] for row in rows}
-    if statuses.intersection(WAITING):
+def _cover(story: Explanation) -> Cover:
+    statuses = {row["status"] for row in story.outbox}
+    if story.is_due or statuses.intersection(WAITING):
         return Cover.IN_FLIGHT
     return Cover.DEAD_LETTER if PARKED in statuses else Cover.NONE
 
@@ -120,9 +126,23 @@ def _absence(session: Session, entity: Entity, subject: Id) -> str:
     table, keys = entity.root.table.name, list(filter(entity.is_key, [subject]))
     if subject not in entity.keys.as_stored(session, keys).values():
         return f"{table} has no row with exactly this key"
-    if not entity.keys.passing(session, keys):
-        return f"its row in {table} fails the entity's where: {entity.root.where_sql}"
-    return "the entity's builder leaves it out"
+    root = entity.root
+    if root.where and not entity.keys.as_stored(session, keys, root.where.of()):
+        return f"its row in {table} fails the entity's where: {root.where.sql}"
+    for relation in root.relations:
+        if relation.require and not entity.keys.as_stored(session, keys, requirement(root, relation)):
+            return _unmet(relation)
+    return f"the entity's {'builder' if entity.has_own_builder else 'transform'} leaves it out"
+
+
+def _unmet(relation: Node) -> str:
+    found = relation.target or relation
+    tests = [f"{key} {each.sql}" for key, each in (("when", relation.when), ("where", found.where)) if each]
+    tests += [f"through.where {relation.where.sql}"] if relation.target and relation.where else []
+    tests += [f'{inner.name}.require = "{inner.require}"' for inner in found.relations if inner.require]
+    passing = f" that passes {' and '.join(tests)}" if tests else ""
+    count = "no row" if relation.require == "some" else "a row"
+    return f'{relation.name} has require = "{relation.require}", and {found.table.name} has {count} for it{passing}'
 
 
 def _history(session: Session, entity: Entity, subject: Id) -> list[dict[str, Any]]:

@@ -8,7 +8,7 @@ from typing import Self
 
 from toolkit.database.session import Session
 from toolkit.documents.entity import Entity
-from toolkit.documents.model.ids import Id, chunked, parse_key
+from toolkit.documents.model.ids import Id, chunked
 from toolkit.documents.read.keys import EVERY_KEY, KeyRange
 from toolkit.errors import ConfigError
 from toolkit.search.client import SearchClient
@@ -71,5 +71,5 @@ class Scope:
 
 def document_id(entity: Entity, text: str) -> Id:
     """The key that an _id spells, or else the text itself: "007" is another document than 7."""
-    parsed = parse_key(entity.key, text)
+    parsed = entity.key.parse(text)
     return parsed if parsed is not None and str(parsed) == text else text

@@ -2,25 +2,26 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from toolkit.database.catalog import Catalog
+from toolkit.database.sql import Queryable
 from toolkit.database.tables import ForeignKey, Kind, Table
-from toolkit.documents.model.planning import ENGINE_FIELDS, is_joinable, root_key
+from toolkit.documents.model.joins import is_joinable
+from toolkit.documents.model.planning import ENGINE_FIELDS, root_key
 from toolkit.documents.model.tree import ANCESTORS, LINK
+from toolkit.errors import BrokenEntity
+from toolkit.operations.scaffold.guessing import likely_keys
+from toolkit.operations.scaffold.names import holds_history, holds_users, looks_secret, snake_case
+from toolkit.operations.scaffold.sampling import likely_type
 
 _LOOKUP_DEPTH = 3
 # An index takes 1,000 mapped fields by default, and a text column counts twice.
 _COLUMN_BUDGET = 450
 _MOST_OWN_COLUMNS_IN_A_JUNCTION = 3
-_SECRET = re.compile(
-    r"passw|passphrase|passcode|secret|credential|token|(api|private|access|signing|encryption|auth)_?key"
-    r"|(card|cc)_?(number|num|no)\b|credit_?card|social_?security|recovery_?code|security_?(answer|code)"
-    r"|(activation|reset|verification|confirmation|auth|backup)_?(key|code)|two_?factor|encrypted"
-    r"|(^|_)(pass|pwd|pw|hash|hashed|salt|digest|otp|totp|mfa|pin|ssn|cvv|cvc|iban|jwt|cookie)(_|$)"
-    r"|(^|_)(sessions?$|session_?(id|key|data))"
-)
+_BOOKKEEPING = re.compile(r"slug|(created|updated|modified)(_at|_on)?")
 
 
 @dataclass
@@ -36,36 +37,72 @@ class Draft:
     junction: "Draft | None" = None
     relations: list["Draft"] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)
+    types: dict[str, str] = field(default_factory=dict)
+    key: tuple[str, ...] = ()
+    pluck: str | None = None
+    guesses: list["Draft"] | None = None
+    """Set on an entity whose table no foreign key joins: the relations that names suggest."""
 
 
-def snake_case(name: str) -> str:
-    return re.sub(r"[\W_]+", "_", re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", name)).strip("_").lower()
-
-
-def looks_secret(name: str) -> bool:
-    return bool(_SECRET.search(snake_case(name)))
-
-
-def draft_entities(catalog: Catalog, table_names: Sequence[str]) -> list[Draft]:
+def draft_entities(
+    connection: Queryable, table_names: Sequence[str], included: Sequence[str] = ()
+) -> list[Draft]:
+    """`included` are tables of history or of users that are wanted all the same."""
+    catalog = Catalog(connection)
     roots = [catalog.table(name) for name in dict.fromkeys(table_names)]
+    asked = {catalog.table(name).name for name in (*table_names, *included)}
     drafts: list[Draft] = []
     for table in roots:
-        root_key(table)
         ascii_name = re.sub(r"[^a-z0-9]+", "_", snake_case(table.name)).strip("_")[:45] or "document"
-        drafts.append(_Drafter(catalog).entity(_unused(ascii_name, [draft.name for draft in drafts]), table))
+        name = _unused(ascii_name, [draft.name for draft in drafts])
+        draft = _Drafter(connection, catalog, table, asked).entity(name)
+        if not any(table.name in (key.table, key.referenced_table) for key in _declared_keys(catalog)):
+            draft.guesses = (
+                _Drafter(connection, catalog, table, asked, likely_keys(catalog))
+                .entity(name, depth=1)
+                .relations
+            )
+        drafts.append(draft)
     return drafts
 
 
+def _declared_keys(catalog: Catalog) -> Iterator[ForeignKey]:
+    return (key for name in catalog.table_names for key in catalog.table(name).foreign_keys)
+
+
+def _key_of(table: Table) -> tuple[str, ...]:
+    """Nothing if the primary key will do, or else the first unique index that does."""
+    for names in ((), *(index.columns for index in table.indexes if index.unique)):
+        with suppress(BrokenEntity):
+            root_key(table, names)
+            return names
+    root_key(table)
+    return ()
+
+
 class _Drafter:
-    def __init__(self, catalog: Catalog) -> None:
+    def __init__(
+        self,
+        connection: Queryable,
+        catalog: Catalog,
+        root: Table,
+        asked: Collection[str],
+        guessed: Sequence[ForeignKey] = (),
+    ) -> None:
+        self._connection = connection
         self._catalog = catalog
+        self._root = root
+        self._asked = asked
+        self._guessed = guessed
         self._columns_left = _COLUMN_BUDGET
 
-    def entity(self, name: str, table: Table) -> Draft:
+    def entity(self, name: str, depth: int = _LOOKUP_DEPTH) -> Draft:
+        table = self._root
         root = self._draft("entity", name, table)
+        root.key = _key_of(table)
         # Breadth first, so that the nearest tables are the ones that fit the budget.
         level = self._add_lookups(root, {table.name}) + list(self._add_children(root, table))
-        for _ in range(_LOOKUP_DEPTH - 1):
+        for _ in range(depth - 1):
             level = [added for draft, above in level for added in self._add_lookups(draft, above)]
         return root
 
@@ -74,7 +111,9 @@ class _Drafter:
         for column in table.columns.values():
             if looks_secret(column.name):
                 draft.left_out.append(f"{column.name} (looks like a secret)")
-            elif column.kind is Kind.BINARY:
+                continue
+            type_name = likely_type(self._connection, table, column)
+            if column.kind is Kind.BINARY and not type_name:
                 draft.left_out.append(f"{column.name} (binary)")
             elif column.is_volatile:
                 draft.left_out.append(f"{column.name} (changes with no write)")
@@ -82,6 +121,7 @@ class _Drafter:
                 draft.left_out.append(f"{column.name} (not usable as a field name)")
             else:
                 draft.fields.append(column.name)
+                draft.types |= {column.name: type_name} if type_name else {}
         parents = [key.columns for key in self._keys(table) if key.referenced_table == table.name]
         # created_by and the like point at the same table without making a hierarchy of it.
         parents = [columns for columns in parents if len(columns) == 1 and not columns[0].endswith("_by")]
@@ -98,7 +138,7 @@ class _Drafter:
                 key,
                 referenced_columns=self._catalog.table(key.referenced_table).spell(key.referenced_columns),
             )
-            for key in table.foreign_keys
+            for key in (*table.foreign_keys, *(key for key in self._guessed if key.table == table.name))
             if key.referenced_database is None
             and key.referenced_table in self._catalog.table_names
             and all(is_joinable(table.columns[name]) for name in key.columns)
@@ -107,8 +147,11 @@ class _Drafter:
     def _attach(self, parent: Draft, child: Draft) -> bool:
         columns = len(child.fields) * (2 if child.ancestors else 1) + 1
         columns += len(child.junction.fields) if child.junction else 0
+        unasked = self._why_unasked(child.table)
         if looks_secret(child.table):
             parent.left_out.append(f"the table {child.table} (looks like it holds secrets)")
+        elif unasked:
+            parent.left_out.append(f"the table {child.table} ({unasked}; add --include {child.table})")
         elif columns > self._columns_left:
             parent.left_out.append(f"the table {child.table} (the index would have too many fields)")
         else:
@@ -124,6 +167,14 @@ class _Drafter:
             parent.relations.append(child)
             return True
         return False
+
+    def _why_unasked(self, table: str) -> str | None:
+        """Every write to such a table would rebuild documents, and a search would show who did what."""
+        if table in self._asked:
+            return None
+        if holds_history(table) and not holds_history(self._root.name):
+            return "history"
+        return "users" if holds_users(table) and not holds_users(self._root.name) else None
 
     def _add_lookups(self, draft: Draft, above: set[str]) -> list[tuple[Draft, set[str]]]:
         added = []
@@ -152,11 +203,12 @@ class _Drafter:
                 target = self._catalog.table(far.referenced_table)
                 draft = self._draft("many", snake_case(target.name), target, _pairs(far))
                 draft.junction = self._draft("through", "", child, on)
-                own_columns = _own_columns(child)
+                own_columns = _own_columns(child, self._keys(child))
                 draft.junction.fields = [name for name in draft.junction.fields if name in own_columns]
                 if LINK in draft.fields:
                     # The junction's own fields would need that name.
                     draft.junction.fields = []
+                _flatten_if_only_a_name(draft, target, self._keys(target))
             else:
                 is_single = child.is_unique(tuple(child.columns[name] for name in key.columns))
                 draft = self._draft("one" if is_single else "many", snake_case(child.name), child, on)
@@ -174,14 +226,30 @@ class _Drafter:
             index.unique and set(index.columns) == {*keys[0].columns, *keys[1].columns}
             for index in table.indexes
         )
-        if len(_own_columns(table)) > (_MOST_OWN_COLUMNS_IN_A_JUNCTION if is_pair_unique else 0):
+        if len(_own_columns(table, keys)) > (_MOST_OWN_COLUMNS_IN_A_JUNCTION if is_pair_unique else 0):
             return None
         return keys[1] if keys[0] == near else keys[0]
 
 
-def _own_columns(table: Table) -> set[str]:
+def _flatten_if_only_a_name(draft: Draft, table: Table, keys: Sequence[ForeignKey]) -> None:
+    """As tags are."""
+    names = [
+        name
+        for name in draft.fields
+        if name in _own_columns(table, keys) and not _BOOKKEEPING.fullmatch(snake_case(name))
+    ]
+    is_bare = not keys and draft.junction is not None and not draft.junction.fields
+    if (
+        is_bare
+        and len(names) == 1
+        and (table.columns[names[0]].kind is Kind.TEXT or draft.types.get(names[0]) == "text")
+    ):
+        draft.fields, draft.pluck = names, names[0]
+
+
+def _own_columns(table: Table, keys: Sequence[ForeignKey]) -> set[str]:
     """Those that are not keys."""
-    linking = {name for key in table.foreign_keys for name in key.columns}
+    linking = {name for key in keys for name in key.columns}
     return table.columns.keys() - linking - {column.name for column in table.primary_key}
 
 
@@ -190,7 +258,7 @@ def _pairs(key: ForeignKey) -> dict[str, str]:
 
 
 def _role(key: ForeignKey) -> str:
-    return re.sub(r"_(id|code|key)$", "", snake_case(key.columns[0]))
+    return re.sub(r"^id_|_(id|code|key)$", "", snake_case(key.columns[0]))
 
 
 def _unused(name: str, taken: Sequence[str]) -> str:

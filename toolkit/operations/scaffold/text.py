@@ -6,6 +6,7 @@ import textwrap
 from collections.abc import Iterator, Sequence
 
 from toolkit.config import Config
+from toolkit.config.expansion import escaped
 from toolkit.operations.scaffold.draft import Draft
 from toolkit.terminal import one_line
 
@@ -43,10 +44,14 @@ def _section(draft: Draft, above: list[str]) -> Iterator[str]:
     yield f"table = {_string(draft.table)}"
     if draft.kind == "entity":
         yield f"index = {_string(draft.name)}"
+        if draft.key:
+            yield f"key = [{', '.join(map(_string, draft.key))}]"
         yield '# where = "deleted = 0"  # rows that fail this are kept out of the index'
     elif not draft.junction:
         yield f"on = {_pairs(draft.on)}"
     yield from _fields(draft)
+    if draft.pluck:
+        yield f"pluck = {_string(draft.pluck)}  # a flat list of these"
     if draft.ancestors:
         yield f"ancestors = {_string(draft.ancestors)}  # adds the rows above it, topmost first"
     yield ""
@@ -60,6 +65,19 @@ def _section(draft: Draft, above: list[str]) -> Iterator[str]:
         yield ""
     for relation in draft.relations:
         yield from _section(relation, path)
+    if draft.guesses is not None:
+        yield from _guesses(draft, path)
+
+
+def _guesses(entity: Draft, path: list[str]) -> Iterator[str]:
+    yield one_line(f"# No foreign key leads to or from {entity.table}, so this has no relations.")
+    if entity.guesses:
+        yield "# The names of columns suggest those below. Check each, and remove its `#`s to use it."
+    else:
+        yield '# Add each with its join, as in: on = { author_id = "id" }'
+    yield ""
+    for guess in entity.guesses or ():
+        yield from (line and f"# {line}" for line in _section(guess, path))
 
 
 def _purpose(draft: Draft) -> str:
@@ -84,6 +102,9 @@ def _fields(draft: Draft) -> Iterator[str]:
                 line = "   "
             line += f" {name},"
         yield from (line, "]")
+    types = {name: type_name for name, type_name in draft.types.items() if name in draft.fields}
+    if types:
+        yield f"types = {_pairs(types)}"
     if draft.left_out:
         comment = one_line(f"Left out: {', '.join(draft.left_out)}.")
         yield from textwrap.wrap(comment, _WIDTH, initial_indent="# ", subsequent_indent="# ")
@@ -99,4 +120,4 @@ def _key(name: str) -> str:
 
 def _string(text: str) -> str:
     """JSON's escapes are TOML's too, for the characters that a name can hold."""
-    return json.dumps(text, ensure_ascii=not text.isprintable())
+    return escaped(json.dumps(text, ensure_ascii=not text.isprintable()))

@@ -123,7 +123,11 @@ class Setup:
             )
         for name, entity in self._deployment.config.entity.items():
             if entity.builder:
-                yield f"Triggers capture only the table {entity.table} for {name}, which has its own builder."
+                watched = sorted(self._plan.resolvers[name].routes)
+                tables = (
+                    f"the table {watched[0]}" if len(watched) == 1 else f"the tables {', '.join(watched)}"
+                )
+                yield f"Triggers capture only {tables} for {name}, which has its own builder."
 
     def _refuse_untransactional_tables(self) -> None:
         for table in self._plan.tables.values():

@@ -23,11 +23,11 @@ _MOST_BYTES = 16 * 2**20
 _LEFT_BEHIND_AFTER_MS = 3_600_000
 _NAMED_FIELD = re.compile(r"(?:field|mapping for|mapper|introduction of) \[([^\]]+)\]")
 _WAYS = {
-    "boolean": "Map it as a number, or have a `transform` turn it into true or false.",
-    "geo_point": "Index its latitude and longitude columns, and have a `transform` make the point.",
+    "boolean": 'For true or false, give it a type in the config: types = { NAME = "boolean" }.',
+    "geo_point": 'For a latitude and longitude, give it a type in the config: types = { NAME = "geo_point" }.',
     "date": "Dates are written in ISO 8601, as in 2024-01-31T09:30:00, so its `format` must allow that.",
 }
-_GENERAL_WAY = "Change its type in the mapping file, or its value in a `transform`."
+_GENERAL_WAY = "Change its type in the mapping file, or its value with `types` or a `transform`."
 
 
 @dataclass
@@ -41,7 +41,7 @@ class Trial:
 def try_documents(deployment: Deployment, session: Session, entity: Entity, live: IndexState | None) -> Trial:
     sources = _sample(session, entity)
     if not sources:
-        return Trial()
+        return Trial(oddities=list(_why_none(session, entity)))
     with _trial_index(deployment, entity, live) as name:
         pushed = Push(deployment.search, name, sources, version=1).run(patience=3)
         if pushed.outage:
@@ -66,6 +66,13 @@ def try_documents(deployment: Deployment, session: Session, entity: Entity, live
                 f"For id {document_id}: {reason}. {way}"
             )
     return trial
+
+
+def _why_none(session: Session, entity: Entity) -> Iterator[str]:
+    with session.snapshot():
+        ids = entity.keys.outermost(session, 1) if entity.transform else []
+        if ids and not entity.build(session, ids).failed:
+            yield f"The transform of {entity.name} returned None, and so no document, for every row that was tried."
 
 
 def _sample(session: Session, entity: Entity) -> dict[Id, bytes]:

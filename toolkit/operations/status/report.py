@@ -1,16 +1,21 @@
 """Are changes arriving, and is every index known to be right? Nothing here writes to a server."""
 
+from collections.abc import Container, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import timedelta
 
 from toolkit.config.durations import format_duration
 from toolkit.database.server import is_read_only
 from toolkit.database.session import Session
 from toolkit.deployment import Deployment
 from toolkit.documents.model.ids import Id
+from toolkit.errors import ConfigError
 from toolkit.operations.standing.assess import assess
 from toolkit.outbox.heartbeat import read_heartbeat
 from toolkit.outbox.lock import is_taken, poller_lock_name, rebuild_lock_name
 from toolkit.outbox.reports.backlog import Backlog, read_backlogs
+from toolkit.outbox.sweeps import due_rows, unswept_span
 from toolkit.search.client import SearchOutage
 from toolkit.search.condition import index_condition
 from toolkit.search.indexes import IndexState
@@ -77,6 +82,9 @@ def read_status(deployment: Deployment, session: Session, max_lag: float) -> Sta
     for name, entity in entities.items():
         if entity.broken and not any(each.entity == name and each.kind in _BROKEN for each in problems):
             problems.append(StatusProblem("broken", name, entity.broken))
+    problems += _look_at_schedules(
+        deployment, session, max_lag, {each.entity for each in problems if each.kind in _BROKEN}
+    )
     is_work_waiting = any(entity.pending or entity.processing for entity in entities.values())
     poller, reported = _look_at_poller(deployment, session, max_lag, is_work_waiting)
     # What was seen here just now says more than the poller's account of the same trouble.
@@ -116,6 +124,27 @@ def _look_at_indexes(
     except SearchOutage as outage:
         problems.append(StatusProblem("outage", None, str(outage)))
     return problems
+
+
+def _look_at_schedules(
+    deployment: Deployment, session: Session, max_lag: float, broken: Container[str | None]
+) -> Iterator[StatusProblem]:
+    for name in deployment.config.entity:
+        if name in broken:
+            continue
+        with suppress(ConfigError):
+            entity = deployment.registry.entity(name, session)
+            span = unswept_span(session, entity)
+            if span is None:
+                continue
+            since, overdue_at = span[0], span[1] - timedelta(seconds=max_lag)
+            if since < overdue_at and due_rows(session, entity, since, overdue_at):
+                waited = format_duration(max_lag)
+                yield StatusProblem(
+                    "lag",
+                    name,
+                    f"A scheduled moment passed over {waited} ago, and no poller has queued its rows.",
+                )
 
 
 def _look_at_rebuild(

@@ -69,7 +69,9 @@ def finished_candidates(session: Session, entity: Entity, subject: Id) -> Sequen
 
 def _naming(entity: Entity, subject: Id) -> dict[str, str]:
     """A row may list it in any spelling that the key's column takes for the same, such as a UUID without dashes."""
-    key = entity.key
+    if not entity.key.is_plain:
+        return {"entity_type": entity.name, "listed_key": Sql("listed"), "subject": str(subject)}
+    (key,) = entity.key.columns
     listed = f"CAST(listed AS {key.declared_type})" if key.kind is Kind.OTHER else key.from_key("listed")
     return {"entity_type": entity.name, "listed_key": Sql(listed), "subject": Sql(key.key_literal(subject))}
 

@@ -1,0 +1,82 @@
+"""A piece of the user's SQL, which reads one row and perhaps the clock."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from enum import Enum
+
+from toolkit.database.tables import Column, Kind
+
+NOW = "NOW(6)"
+
+# The servers store a trigger's text in utf8mb3. Division and date_format follow settings of the session.
+_UNFIT_FOR_A_TRIGGER = re.compile("[\U00010000-\U0010ffff/]|date_format", re.IGNORECASE)
+_DEPENDS_ON_MODE = re.compile(r'["\\]|\|\|')
+
+
+class Clock(Enum):
+    NOW = NOW
+
+
+@dataclass(frozen=True)
+class Interval:
+    count: int = 0
+    unit: str = "SECOND"
+
+    def added_to(self, moment: str) -> str:
+        return f"({moment} + INTERVAL {self.count} {self.unit})" if self.count else moment
+
+    @property
+    def has_fixed_length(self) -> bool:
+        return self.unit not in ("MONTH", "QUARTER", "YEAR")
+
+
+@dataclass(frozen=True)
+class Moment:
+    """A condition's result can change when `column + column_shift` meets `NOW() + clock_shift`."""
+
+    column: Column
+    column_shift: Interval
+    clock_shift: Interval
+
+
+@dataclass(frozen=True)
+class Expression:
+    sql: str
+    """As it was written."""
+    parts: tuple[str | Column | Clock, ...]
+    """The same text, with each mention of a column or of the clock taken out."""
+    moments: tuple[Moment, ...] = ()
+    is_aggregate: bool = False
+
+    @property
+    def columns(self) -> tuple[Column, ...]:
+        return tuple(dict.fromkeys(part for part in self.parts if isinstance(part, Column)))
+
+    @property
+    def fits_a_trigger(self) -> bool:
+        """A trigger keeps its creator's sql_mode and character set, but takes the writer's time zone and locale.
+
+        Nor can it go by the clock: a row's moment may pass between the write and its commit.
+        """
+        depends_on_zone = any(column.kind is Kind.TIMESTAMP or column.generated for column in self.columns)
+        return not (depends_on_zone or self.moments or _UNFIT_FOR_A_TRIGGER.search(self.sql))
+
+    @property
+    def is_same_in_any_session(self) -> bool:
+        return self.fits_a_trigger and self.sql.isascii() and not _DEPENDS_ON_MODE.search(self.sql)
+
+    def on_row(self, values: Mapping[Column, str]) -> str:
+        return self._written(values.__getitem__, NOW)
+
+    def of(self, alias: str | None = None, now: str = NOW) -> str:
+        return self._written(lambda column: column.of(alias), now)
+
+    def _written(self, value_of: Callable[[Column], str], now: str) -> str:
+        written = []
+        for part in self.parts:
+            if isinstance(part, Column):
+                written.append(value_of(part))
+            else:
+                written.append(now if part is Clock.NOW else part)
+        return "".join(written)
