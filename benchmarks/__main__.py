@@ -3,7 +3,7 @@
 import argparse
 import os
 
-from benchmarks import audit, contention, latency, overheads, throughput
+from benchmarks import audit, contention, language, latency, overheads, throughput
 from benchmarks.site import Servers
 from toolkit.harness.stack import FULL_SPEED_JVM, local_database, local_search, scratch_directory
 
@@ -14,6 +14,7 @@ SUITES = {
         throughput.cdli,
         throughput.others,
         latency.latency,
+        language.language,
         audit.audit_cost,
         audit.audit_repairs,
         audit.audit_alarms,
