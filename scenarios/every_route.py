@@ -1,3 +1,4 @@
+import json
 from collections import defaultdict
 from collections.abc import Callable
 
@@ -32,6 +33,7 @@ def run(world: World) -> None:
         if world.workload.has_related_rows:
             world.workload.edit_related()
             world.expect_converged()
+        signal_lazily(world)
     finally:
         world.history.coverage.append(coverage(world, outcomes))
 
@@ -47,6 +49,22 @@ def write_by(world: World, probes: list[Probe], write: Callable[[Probe], None]) 
         except Refused as refusal:
             refused[probe] = str(refusal)
     return refused
+
+
+def signal_lazily(world: World) -> None:
+    """An application may name a document's own row as it names any other, which no trigger does."""
+    entity = world.workload.entity
+    declared = world.config.direct.entity[entity]
+    (document,) = world.workload.edit()
+    world.expect_drained()
+    is_named_by_its_id = not declared.key and ":" not in document
+    if is_named_by_its_id:
+        metadata = json.dumps({"entity_id": document, "op": "update", "table": declared.table})
+        event_type = f"cascade_{declared.table}"[:50]
+        with world.outbox.rewriting(entity, event_type=event_type, entity_ids="[]", metadata=metadata):
+            edit = world.workload.edit([document])
+        world.expect_arrival(edit, "a lazy cascade from the root table arrives")
+        world.expect_converged()
 
 
 def coverage(world: World, outcomes: dict[Probe, list[str]]) -> Coverage:

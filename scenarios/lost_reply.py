@@ -13,3 +13,9 @@ def run(world: World) -> None:
     world.workload.edit(list(stall.edit)[::2])
     world.search_link.heal(lose_held_bytes=True)
     world.expect_converged(dead_letters=0, attempts_spent=0)
+
+    world.step("a claim whose reply was lost")
+    with world.outbox.rewriting(world.workload.entity, status="processing", locked_at="2001-01-01"):
+        claimed = world.workload.edit(documents=10)
+    world.expect_arrival(claimed, "a row that is left in processing is taken up again")
+    world.expect_converged(dead_letters=0, attempts_spent=0)

@@ -1,6 +1,7 @@
 from toolkit.harness.world import Needs, World
 
 NEEDS = Needs(servers="replicated")
+MICROSECONDS_AN_HOUR = 3600 * 10**6
 
 
 def run(world: World) -> None:
@@ -11,6 +12,9 @@ def run(world: World) -> None:
     world.expect_arrival(lost, "an edit that the replica lacks arrives")
     world.expect_arrival(inserted, "so does a new row")
     world.expect_drained()
+
+    # Versions follow the primary's clock, which here was an hour ahead of the replica's.
+    world.engine.raise_versions(lost, by=MICROSECONDS_AN_HOUR)
 
     last_id = world.outbox.last_id()
     world.servers.fail_over()

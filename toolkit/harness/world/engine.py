@@ -75,8 +75,7 @@ class Engine:
 
     def accepts(self, entity: str, documents: Sequence[Any]) -> bool:
         lines = [line for document in documents for line in ({"index": _TRIAL}, document)]
-        body = b"".join(exact_json.encode(line) + b"\n" for line in [*lines, {"delete": _TRIAL}])
-        return not self.request("POST", f"/{self.alias(entity)}/_bulk", body)["errors"]
+        return not self._bulk(entity, [*lines, {"delete": _TRIAL}])["errors"]
 
     def has_shards(self, *, with_replicas: bool) -> bool:
         """Whether each of the scenario's indexes is served. A new primary is chosen only after a while."""
@@ -91,6 +90,16 @@ class Engine:
     def node_with_primary(self, entity: str) -> str:
         shards = self.request("GET", f"/_cat/shards/{self.alias(entity)}?format=json")
         return str(next(shard["node"] for shard in shards if shard["prirep"] == "p"))
+
+    def raise_versions(self, edit: Edit, by: int) -> None:
+        """Store its documents again as they are, as a writer whose clock ran ahead would have."""
+        lines = []
+        for stored in self.request("POST", f"/{self.alias(edit.entity)}/_mget", {"ids": list(edit)})["docs"]:
+            action = {"_id": stored["_id"], "version": stored["_version"] + by, "version_type": "external"}
+            lines += [{"index": action}, stored["_source"]]
+        if self._bulk(edit.entity, lines)["errors"]:
+            raise ToolkitError("OpenSearch did not take the documents under a higher version.")
+        self._history.record("fault", f"put {len(edit)} documents' versions far ahead")
 
     def change_settings(self, settings: dict[str, Any]) -> None:
         """Of every index."""
@@ -114,6 +123,10 @@ class Engine:
 
     def remove_everything(self) -> None:
         self.request("DELETE", f"/{self._config.prefix}_*?expand_wildcards=all")
+
+    def _bulk(self, entity: str, lines: Sequence[Any]) -> Any:
+        body = b"".join(exact_json.encode(line) + b"\n" for line in lines)
+        return self.request("POST", f"/{self.alias(entity)}/_bulk", body)
 
     def _scroll(self, entity: str) -> Iterator[Any]:
         page = self.request("POST", f"/{self.alias(entity)}/_search?scroll=5m&size=2000&sort=_doc")

@@ -130,6 +130,15 @@ class Outbox:
             )
             return int(self._writer.read("SELECT LAST_INSERT_ID()")[0][0])
 
+    @contextmanager
+    def rewriting(self, entity: str, **columns: str) -> Iterator[None]:
+        """The entity's signals of the writes inside it get these values before they commit."""
+        assignments = ", ".join(f"{name} = {self._writer.literal(value)}" for name, value in columns.items())
+        own_rows = f"id > {self.last_id()} AND entity_type = {self._writer.literal(entity)}"
+        with self._writer.transaction():
+            yield
+            self._writer.write(f"UPDATE reindex_outbox SET {assignments} WHERE {own_rows}")
+
     def expansions_held(self) -> AbstractContextManager[None]:
         """A worker that marks a lazy cascade as done waits inside that statement until the block ends."""
         return self._holding(_GATE, "hold the statement that completes a cascade's expansion")
