@@ -38,6 +38,8 @@ def test_a_for_each_makes_an_entity_for_each_value_and_its_name_means_them_all(p
     project.run("enqueue", 1, "--entity", "product")
     assert [row["entity_type"] for row in project.outbox()] == ["product_1", "product_2"] * 2
     project.run("deadletters", "--entity", "product")
+    project.run("reconcile")
+    assert [found["total"] for found in project.run_json("search", "Grinder")] == [0, 1]
     assert "Name one of them: product_1, product_2" in project.run("explain", 1, expect=2).stderr
 
 

@@ -10,12 +10,12 @@ from toolkit.outbox.statements import Statement
 
 def lacking_privileges(session: Session, table_name: str) -> list[str]:
     table = tables.metadata.tables[table_name]
-    default = {next(column for column in table.columns if column.name != "id"): text("DEFAULT")}
+    defaults = dict.fromkeys(table.columns, text("DEFAULT"))
     trials = {"SELECT": Statement(select(text("*")).select_from(table).where(false()))()}
     if table is not tables.format_version:
         writes = {
-            "INSERT": Statement(insert(table).values(default)),
-            "UPDATE": Statement(update(table).values(default).where(false())),
+            "INSERT": Statement(insert(table).values(defaults)),
+            "UPDATE": Statement(update(table).values(defaults).where(false())),
             "DELETE": Statement(delete(table).where(false())),
         }
         trials |= {privilege: f"EXPLAIN {write()}" for privilege, write in writes.items()}

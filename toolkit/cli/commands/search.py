@@ -21,11 +21,13 @@ def command(
     from toolkit.search.query import search_text
 
     deployment = open_deployment(config)
-    found = search_text(deployment.search, deployment.config.read_alias(entity), query, limit)
+    aliases = map(deployment.config.read_alias, deployment.config.entities_meant(entity))
+    results = [search_text(deployment.search, alias, query, limit) for alias in aliases]
     if as_json:
-        print_json(found)
+        print_json(results[0] if len(results) == 1 else results)
         return
-    if found.hits:
-        summaries = ((hit.id, hit.matches or encode_json(hit.document).decode()) for hit in found.hits)
-        print_table(["id", "match"], ((key, one_line(text)[:_SUMMARY_LENGTH]) for key, text in summaries))
-    say(f"{counted(found.total, 'document')} found in {found.index}.")
+    for found in results:
+        if found.hits:
+            summaries = ((hit.id, hit.matches or encode_json(hit.document).decode()) for hit in found.hits)
+            print_table(["id", "match"], ((key, one_line(text)[:_SUMMARY_LENGTH]) for key, text in summaries))
+        say(f"{counted(found.total, 'document')} found in {found.index}.")
