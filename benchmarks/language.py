@@ -6,6 +6,7 @@ from functools import partial
 from benchmarks.datasets import SCHEMAS, loaded
 from benchmarks.site import Servers, Site
 from benchmarks.throughput import Figures, alternate, backfill
+from toolkit.search.reading import fetch_versions
 
 _SCHEDULED_ROWS = 20
 _GIVE_UP_AFTER = 30
@@ -49,7 +50,7 @@ def _scheduled_delays(site: Site) -> str:
                 "UPDATE products SET added = '1970-01-01' + INTERVAL %s SECOND WHERE id = %s",
                 (moment, product),
             )
-            while not search.call(search.api.exists, index=site.index, id=product):
+            while fetch_versions(search, site.index, [product]) == [None]:
                 if time.time() > moment + _GIVE_UP_AFTER:
                     raise RuntimeError(f"Product {product} never arrived.")
                 time.sleep(0.005)

@@ -54,7 +54,7 @@ def _rows_along(route):
     select = "SELECT 1 FROM artifacts n0"
     for depth, node in enumerate(route[1:], 1):
         (parent,), (child,) = node.join.parent, node.join.child
-        rows = f"SELECT * FROM {node.table.sql} WHERE {node.where_sql or 'TRUE'}"
+        rows = f"SELECT * FROM {node.table.sql} WHERE {node.where_sql() or 'TRUE'}"
         select += f" JOIN ({rows}) n{depth} ON n{depth - 1}.{parent.sql} = n{depth}.{child.sql}"
     return select
 

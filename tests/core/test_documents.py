@@ -222,7 +222,7 @@ def test_an_own_builder_is_made_afresh_and_fails_one_document_at_a_time(own_buil
         "UPDATE products SET name = 'Urn' WHERE id = 1; UPDATE products SET retired = 1 WHERE id = 2"
     )
     mixed = project.signal("product", [1, 2, 3, 99])
-    project.wait_for_status(project.cascade("product", "products", 1), "failed")
+    project.wait_for_status(project.cascade("product", "brands", 1), "failed")
     wait_until(lambda: project.row(mixed)["error"])
 
     assert project.documents("titles") == {"1": {"title": "Urn"}}

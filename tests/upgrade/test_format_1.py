@@ -35,7 +35,7 @@ def test_the_definition_hashes_are_those_of_format_1(project):
     configure(project, FORMAT_1)
     shop, cdli = (
         Registry(load_config(project.config_path)),
-        Registry(load_config(SCHEMA_DIR / "cdli/toolkit.toml")),
+        Registry(load_config(FORMAT_1 / "cdli/toolkit.toml")),
     )
 
     assert shop.definition("product").hash == "aaf85a4e780ecf18"

@@ -34,11 +34,11 @@ def dropped_by_transform(deployment: Deployment, session: Session, entity: Entit
     """A transform that lacks its `return` gives None for every document, which would delete them all."""
     if not entity.transform:
         return None
+    ids = entity.keys.outermost(session, _ROWS_TRIED_FROM_EACH_END)
+    if not (ids and any(fetch_versions(deployment.search, index, ids))):
+        return None
     with session.snapshot():
-        ids = entity.keys.outermost(session, _ROWS_TRIED_FROM_EACH_END)
         for _, built in entity.build_all(session, [ids]):
             if built.failed or any(built.sources.values()):
                 return None
-    if not (ids and any(fetch_versions(deployment.search, index, ids))):
-        return None
     return f"The transform of {entity.name} would delete all {len(ids)} documents that were tried, by returning None."
