@@ -24,7 +24,9 @@ benchmark: $(INSTALLED)
 
 install: $(INSTALLED)
 
+# An editable install compiles nothing, and where Python may not keep bytecode, every process would do it again.
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/python -m compileall -q toolkit
 	touch $@

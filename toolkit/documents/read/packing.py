@@ -102,7 +102,9 @@ def _column(selected: Selected, values: list[str]) -> Sequence[Any]:
 
 def select_grouped(connection: Queryable, select: Sequence[Selected], source: str, ordering: str) -> Columns:
     """Aggregates, for each value of the last thing selected. The rows themselves never travel."""
-    rows = connection.rows(
-        f"SELECT {', '.join(each.sql for each in select)} FROM {source} GROUP BY {len(select)}"
-    )
-    return list(zip(*rows, strict=True)) or [()] * len(select)
+    named = [each._replace(sql=f"reindex_value{place}") for place, each in enumerate(select)]
+    values = ", ".join(f"{each.sql} AS {name.sql}" for each, name in zip(select, named, strict=True))
+    grouped = f"SELECT {values} FROM {source} GROUP BY {len(select)}"
+    if all(each.is_number for each in select):
+        return select_packed(connection, named, f"({grouped}) AS reindex_grouped", "")
+    return list(zip(*connection.rows(grouped), strict=True)) or [()] * len(select)
