@@ -182,7 +182,14 @@ def follow_random_writes(project, name, documents_by_sql):
 def test_wordpress(project):
     follow_random_writes(project, "wordpress", wordpress_documents)
 
-    assert project.run_json("search", "terms.category.name:*")["total"]
+    named = [
+        (number, term["name"])
+        for number, post in project.documents("posts").items()
+        for term in post["terms"].get("category", [])
+    ]
+    number, name = next(each for each in named if each[1])
+    found = project.run_json("search", f'terms.category.name:"{name}"', "--limit", 1000)
+    assert number in [hit["id"] for hit in found["hits"]]
 
 
 def test_prestashop(project):

@@ -27,7 +27,15 @@ SETTINGS = {
     # A nearly full disk would otherwise block every write.
     "cluster.routing.allocation.disk.threshold_enabled": "false",
 }
-QUICK_START_JVM = ("-Xms512m", "-Xmx512m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC")
+QUICK_START_JVM = (
+    "-Xms512m",
+    "-Xmx512m",
+    "-XX:TieredStopAtLevel=1",
+    "-XX:+UseSerialGC",
+    # Checking the engine's own classes as they load only slows its start.
+    "-XX:+UnlockDiagnosticVMOptions",
+    "-XX:-BytecodeVerificationRemote",
+)
 FULL_SPEED_JVM = ("-Xms2g", "-Xmx2g", "-XX:+UseG1GC", "--add-modules=jdk.incubator.vector")
 
 # What OpenSearch's launcher would add; calling Java directly saves the two extra JVMs that it starts.
