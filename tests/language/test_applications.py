@@ -12,6 +12,13 @@ from toolkit.harness.subject.dumps import Dump
 
 APPS = Path(__file__).with_name("apps")
 ROUNDS = 3
+# The dump has none. Each product gets one that has ended, one to come, one under way and one with no bounds.
+DISCOUNTS = """
+    INSERT INTO ps_specific_price (id_product, id_shop, reduction, `from`, `to`)
+    SELECT id_product, id_product MOD 3, id_product / 100, starts, ends FROM ps_product, (
+        SELECT '2001-01-01' AS starts, '2002-01-01' AS ends UNION SELECT '2101-01-01', '0000-00-00'
+        UNION SELECT '2001-01-01', '2101-01-01' UNION SELECT '0000-00-00', '0000-00-00') AS spans
+"""
 
 
 def grouped(project, sql):
@@ -159,13 +166,14 @@ def write_at_random(project, random, table):
             continue
 
 
-def follow_random_writes(project, name, documents_by_sql):
+def follow_random_writes(project, name, documents_by_sql, more_rows="DO 0"):
     Dump(data_file(f"apps/{name}.sql.gz")).load(project.stack.database, project.name)
+    project.sql("SET sql_mode = ''")
+    project.sql(more_rows)
     tables = [table for (table,) in project.sql("SHOW TABLES")]
     project.configure((APPS / f"{name}.toml").read_text().replace('index = "', 'index = "$'))
     project.init(triggers=True)
     project.backfill()
-    project.sql("SET sql_mode = ''")
     random, seen = Random(1), []
     for _ in range(ROUNDS + 1):
         project.drain()
@@ -193,6 +201,7 @@ def test_wordpress(project):
 
 
 def test_prestashop(project):
-    follow_random_writes(project, "prestashop", prestashop_documents)
+    follow_random_writes(project, "prestashop", prestashop_documents, DISCOUNTS)
 
+    assert any(document["discounts"] for document in project.documents("products_1_1").values())
     assert len((APPS / "prestashop.toml").read_text().splitlines()) < 90
