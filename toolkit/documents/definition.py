@@ -30,6 +30,7 @@ _NOT_RULES = {
     "transform",
     "builder",
 }
+_FIELDS_NAMED = 3
 
 
 class Outline(msgspec.Struct, frozen=True):
@@ -44,7 +45,8 @@ class Outline(msgspec.Struct, frozen=True):
         """The first way in which `newer` does more than add fields."""
         removed = sorted(set(self.fields) - set(newer.fields))
         if removed:
-            return f"has lost the field {', '.join(removed)}"
+            others = f" and {len(removed) - _FIELDS_NAMED} more" if len(removed) > _FIELDS_NAMED else ""
+            return f"has lost the field {', '.join(removed[:_FIELDS_NAMED])}{others}"
         changed = [path for path, rule in self.rules.items() if newer.rules.get(path) != rule]
         if changed:
             return f"has changed which rows go into {changed[0] or 'the index'}, or their form"
