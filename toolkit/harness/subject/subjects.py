@@ -26,6 +26,7 @@ class Subject:
     """The name that it must be loaded under, if its SQL uses one."""
     flavour: str = "auto"
     """The kind of server that it must be loaded into."""
+    is_bundled: bool = False
 
 
 def sample_subject() -> Subject:
@@ -34,6 +35,7 @@ def sample_subject() -> Subject:
         "the bundled sample",
         sample.config_path,
         lambda server, database, seed: sample.load(server, database, _SAMPLE_SIZE, seed),
+        is_bundled=True,
     )
 
 

@@ -71,7 +71,7 @@ def open_world(
         if stack.database is shared.database:
             cleanup.callback(stack.database.drop_database, database)
         subject.load(stack.database, database, seed)
-        provisioning.init(config.direct)
+        provisioning.init(config.direct, tries_documents=not subject.is_bundled)
 
         connections = cleanup.enter_context(closing(Connections(stack.database, database)))
         connection, writer = connections.new(), Writer(connections.new(), history)

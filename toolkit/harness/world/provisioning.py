@@ -11,9 +11,19 @@ from toolkit.operations.fill.backfill import backfill as backfill_entity
 from toolkit.operations.setup.run import Setup
 
 
-def init(config: Config, *, triggers: bool = False, drop_triggers: bool = False) -> None:
+def init(
+    config: Config, *, triggers: bool = False, drop_triggers: bool = False, tries_documents: bool = False
+) -> None:
+    """Trying documents makes an index for each entity, so it is for a mapping that is not yet known to fit."""
     with _connected(config) as (deployment, session):
-        list(Setup(deployment, session, triggers=triggers, drop_triggers=drop_triggers).apply())
+        setup = Setup(
+            deployment,
+            session,
+            triggers=triggers,
+            drop_triggers=drop_triggers,
+            tries_documents=tries_documents,
+        )
+        list(setup.apply())
 
 
 def backfill(config: Config) -> None:

@@ -17,8 +17,11 @@ from toolkit.sync.ownership import Claim, Ownership
 
 
 class IndexSetup:
-    def __init__(self, deployment: Deployment, session: Session, *, adopts: bool) -> None:
+    def __init__(
+        self, deployment: Deployment, session: Session, *, adopts: bool, tries_documents: bool
+    ) -> None:
         self._deployment = deployment
+        self._tries_documents = tries_documents
         self._indexes = deployment.indexes
         self._session = session
         self._ownership = Ownership(deployment, session)
@@ -34,7 +37,8 @@ class IndexSetup:
             self._ownership.refuse_foreign(live)
         is_by_hand = live is not None and not live.has_config_mapping
         # The derived mapping fits the tree's own documents by construction.
-        if not (entity.declared.mapping or entity.declared.transform or is_by_hand):
+        could_misfit = entity.declared.mapping or entity.declared.transform or is_by_hand
+        if not (could_misfit and self._tries_documents):
             return
         trial = try_documents(self._deployment, self._session, entity, live)
         if trial.misfits and not is_by_hand:

@@ -37,6 +37,7 @@ class Setup:
         drop_triggers: bool = False,
         forget: Sequence[str] = (),
         adopt: bool = False,
+        tries_documents: bool = True,
     ) -> None:
         """`forget` names entity types that the config lacks, and whose capture may end."""
         self._deployment = deployment
@@ -44,6 +45,7 @@ class Setup:
         self._installs_triggers = triggers
         self._only_drops = drop_triggers
         self._adopts = adopt
+        self._tries_documents = tries_documents
         if triggers or drop_triggers:
             self._refuse_to_end_others_capture(forget)
 
@@ -95,7 +97,9 @@ class Setup:
 
     @cached_property
     def _indexes(self) -> IndexSetup:
-        return IndexSetup(self._deployment, self._session, adopts=self._adopts)
+        return IndexSetup(
+            self._deployment, self._session, adopts=self._adopts, tries_documents=self._tries_documents
+        )
 
     def _to_drop(self) -> list[Installed]:
         """A user who cannot see them gets those on record: as SQL for a DBA, or with the missing privilege."""
