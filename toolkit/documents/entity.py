@@ -115,7 +115,7 @@ class Entity:
             raise BrokenEntity(f"entity.{self.name}: {error.server_message}.") from None
         self.key = RootKey(self.root.key)
         self.keys = RootKeys(self.root)
-        self.schedule = Schedule(self.root)
         self.resolver = Resolver(self.root)
+        self.schedule = Schedule(self.resolver)
         self._tree_builder = TreeBuilder(self.root)
         self._type_queries = type_queries(self.root)

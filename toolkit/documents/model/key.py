@@ -5,7 +5,7 @@ parts are joined by ":", with "%" and ":" inside a part percent-encoded.
 """
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
@@ -91,6 +91,14 @@ class RootKey:
         )
         parts = ", ':', ".join(texts)
         return f"CONVERT(CONCAT({parts}) USING utf8mb4)"
+
+    def lookup_keys(self, ids: Collection[Id]) -> Collection[Any]:
+        """As `look_up` takes them: a tuple for several columns, and a bare value for one."""
+        return list(map(self.values_of, ids)) if len(self.columns) > 1 else ids
+
+    def ids_looked_up(self, keys: Iterable[Any]) -> Iterable[Id]:
+        """The way back from `lookup_keys`."""
+        return map(self.id_of, keys) if len(self.columns) > 1 else keys
 
     def values_of(self, document_id: Id) -> tuple[KeyValue, ...]:
         """For an id that `parse` has given."""

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from toolkit.database.tables import Column, Table
-from toolkit.documents.model.expression import NOW, Expression, Moment
+from toolkit.documents.model.expression import Expression, Moment
 from toolkit.documents.model.joins import Join
 from toolkit.documents.model.values import ValueRule
 
@@ -94,8 +94,8 @@ class Node:
     def moments(self) -> list[Moment]:
         return [moment for condition in self.conditions for moment in condition.moments]
 
-    def where_sql(self, now: str = NOW) -> str | None:
-        return self.where.of(now=now) if self.where else None
+    def where_sql(self) -> str | None:
+        return self.where.of() if self.where else None
 
     @property
     def columns_read(self) -> tuple[Column, ...]:

@@ -33,12 +33,8 @@ class TreeBuilder:
     def build(self, connection: Queryable, ids: Collection[Id]) -> dict[Id, Item]:
         if self._reads_the_clock:
             connection.rows(SET_INSTANT)
-        is_composite = len(self._key.columns) > 1
-        matched, parts = self._root.rows(
-            connection, list(map(self._key.values_of, ids)) if is_composite else ids
-        )
-        found = map(self._key.id_of, matched) if is_composite else matched
-        return dict(zip(found, assemble(parts, len(matched)), strict=True))
+        matched, parts = self._root.rows(connection, self._key.lookup_keys(ids))
+        return dict(zip(self._key.ids_looked_up(matched), assemble(parts, len(matched)), strict=True))
 
 
 class _AggregateBuilder:

@@ -74,11 +74,10 @@ class RootKeys:
     def as_stored(self, session: Session, ids: Collection[Id], condition: str | None = None) -> dict[Id, Id]:
         """For each id that has a row, the key as that row spells it. Only `condition` filters the rows."""
         key = self._key
-        is_composite = len(key.columns) > 1
-        keys = list(map(key.values_of, ids)) if is_composite else ids
+        keys = key.lookup_keys(ids)
         asked, result = look_up(session, self._table, key.columns, keys, self._select, condition)
         stored = key.ids_of(result[: len(key.columns)])
-        return dict(zip(map(key.id_of, asked) if is_composite else asked, stored, strict=True))
+        return dict(zip(key.ids_looked_up(asked), stored, strict=True))
 
     def passing(self, session: Session, ids: Collection[Id]) -> list[Id]:
         """Those that should have a document, as their rows spell them."""

@@ -65,7 +65,7 @@ def select_plain(connection: Queryable, select: Sequence[Selected], source: str,
         if size > connection.most_bytes:
             raise TooLarge(int(size))
     rows = connection.rows(f"SELECT {', '.join(each.sql for each in select)} FROM {source}{ordering}")
-    return list(zip(*rows, strict=True)) or [()] * len(select)
+    return _as_columns(rows, len(select))
 
 
 def select_packed(connection: Queryable, select: Sequence[Selected], source: str, ordering: str) -> Columns:
@@ -85,6 +85,10 @@ def select_packed(connection: Queryable, select: Sequence[Selected], source: str
     if len(values) != count * width or values[width - 1 :: width].count(_END) != count:
         return select_plain(connection, select, source, ordering)
     return [_column(each, values[place::width]) for place, each in enumerate(select)]
+
+
+def _as_columns(rows: Sequence[Row], width: int) -> Columns:
+    return list(zip(*rows, strict=True)) or [()] * width
 
 
 def _part(selected: Selected) -> str:
@@ -107,4 +111,4 @@ def select_grouped(connection: Queryable, select: Sequence[Selected], source: st
     grouped = f"SELECT {values} FROM {source} GROUP BY {len(select)}"
     if all(each.is_number for each in select):
         return select_packed(connection, named, f"({grouped}) AS reindex_grouped", "")
-    return list(zip(*connection.rows(grouped), strict=True)) or [()] * len(select)
+    return _as_columns(connection.rows(grouped), len(select))

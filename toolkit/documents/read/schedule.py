@@ -8,7 +8,6 @@ from toolkit.database.session import Session
 from toolkit.database.sql import literal
 from toolkit.database.tables import KeyValue, leading_index
 from toolkit.documents.model.expression import Interval, Moment
-from toolkit.documents.model.tree import Node
 from toolkit.documents.read.resolver import Resolver
 
 # Adding a month and taking one away can differ by three days.
@@ -16,8 +15,8 @@ _SLACK_FOR_MONTHS = 4
 
 
 class Schedule:
-    def __init__(self, root: Node) -> None:
-        self._resolver = Resolver(root)
+    def __init__(self, resolver: Resolver) -> None:
+        self._resolver = resolver
         by_table = {
             table: list(dict.fromkeys(moment for route in routes for moment in route[-1].moments))
             for table, routes in self._resolver.routes.items()
