@@ -3,7 +3,7 @@
 import argparse
 import os
 
-from benchmarks import audit, contention, language, latency, overheads, throughput
+from benchmarks import audit, contention, language, latency, overheads, scaling, throughput
 from benchmarks.site import Servers
 from toolkit.harness.stack import FULL_SPEED_JVM, local_database, local_search, scratch_directory
 
@@ -23,6 +23,9 @@ SUITES = {
         overheads.writers,
         overheads.queue,
         overheads.footprint,
+        scaling.scaling,
+        scaling.resume,
+        scaling.limits,
     )
 }
 # PGSync needs the row binary log. Durability stays at the server's defaults.

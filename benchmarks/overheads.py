@@ -77,7 +77,7 @@ def _add_rows(site: Site, count: int, status: str, event_type: str = "direct_cha
 def queue(servers: Servers, scale: float, runs: int) -> Figures:
     with loaded(servers, "shop", 1000) as site:
         site.session.execute("SET sql_log_bin = 0")
-        claimer, settler = Claimer(site.session, 100, 2000), Settler(site.session)
+        claimer, settler = Claimer(site.session, 7, 100, 2000), Settler(site.session, 7)
 
         def claim_seconds() -> float:
             times = []

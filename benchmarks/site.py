@@ -87,13 +87,13 @@ class Site:
         return run
 
     @contextmanager
-    def poller(self) -> Iterator["subprocess.Popen[Any]"]:
+    def poller(self, *arguments: str) -> Iterator["subprocess.Popen[Any]"]:
         options = {
             "env": os.environ | self.environment,
             "stderr": subprocess.PIPE,
             "stdout": subprocess.DEVNULL,
         }
-        with tethered([TOOLKIT, "poll"], **options) as process:
+        with tethered([TOOLKIT, "poll", *arguments], **options) as process:
             # Its first line, whatever it says, comes once it holds the lock.
             assert process.stderr and process.stderr.readline() and process.poll() is None
             yield process

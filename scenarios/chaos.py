@@ -2,6 +2,7 @@ from collections.abc import Callable
 from functools import partial
 
 from toolkit.harness.world import World
+from toolkit.harness.world.team import Member
 
 SETTINGS = {"search": {"timeout": "1s"}}
 
@@ -9,12 +10,23 @@ Action = Callable[[], object]
 
 
 def run(world: World) -> None:
-    """Seeded random faults, one after another, under random writes to every table."""
-    faults_that_bit = 0
+    """Seeded random faults, one after another, under random writes to every table. One worker, and then three."""
+    alone = [Member(world.worker, world.database_link, world.search_link)]
+    if world.options.worker:
+        rounds(world, alone, world.options.duration)
+        return
+    rounds(world, alone, world.options.duration / 2)
+    rounds(world, world.share_work(3), world.options.duration / 2)
+
+
+def rounds(world: World, members: list[Member], seconds: float) -> None:
+    faults_that_bit, ends_at = 0, world.history.now() + seconds
     # In rounds, as later writes would soon rebuild a stale document and hide it.
-    while world.history.now() < world.options.duration or not faults_that_bit:
+    while world.history.now() < ends_at or not faults_that_bit:
         with world.random_writes():
-            faults_that_bit += sum(suffer(world, *world.random.choice(faults(world))) for _ in range(3))
+            faults_that_bit += sum(
+                suffer(world, *world.random.choice(faults(world, members))) for _ in range(3)
+            )
         world.expect_converged(dead_letters=0, attempts_spent=0)
     world.history.record("bite", f"rows were held up by {faults_that_bit} of the faults")
 
@@ -32,8 +44,9 @@ def suffer(world: World, inject: Action, repair: Action) -> bool:
     return held_up > 0
 
 
-def faults(world: World) -> list[tuple[Action, Action]]:
-    search, database, worker = world.search_link, world.database_link, world.worker
+def faults(world: World, members: list[Member]) -> list[tuple[Action, Action]]:
+    victim = world.random.choice(members)
+    search, database, worker = victim.search_link, victim.database_link, victim.process
     entity = world.random.choice(list(world.config.direct.entity))
     lose = world.random.random() < 0.5
     return [

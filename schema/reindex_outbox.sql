@@ -12,6 +12,8 @@ CREATE TABLE IF NOT EXISTS reindex_outbox (
     locked_at    DATETIME NULL,
     processed_at DATETIME NULL,
     error        TEXT NULL,
+    claimed_by   BIGINT UNSIGNED NULL,
+    crashes      TINYINT UNSIGNED NOT NULL DEFAULT 0,
     KEY idx_claim (status, retry_after, created_at),
     KEY idx_lane (status, entity_type, event_type, retry_after, id)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4;

@@ -1,6 +1,7 @@
 """Every failure that the toolkit reports on purpose. A message names the cause and the next step."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -58,3 +59,15 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
 def describe(error: BaseException) -> str:
     """An exception as one reason; a foreign one needs its type to make sense."""
     return str(error) if isinstance(error, ToolkitError) else f"{type(error).__name__}: {error}"
+
+
+@contextmanager
+def needs_extra(extra: str, what: str) -> Iterator[None]:
+    """Around the imports of an optional dependency."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise ToolkitError(
+            f"{what} needs the {extra} extra ({error.name} is missing). "
+            f"Install the toolkit as you did before, with [{extra}] added, as in: pip install '.[{extra}]'"
+        ) from None

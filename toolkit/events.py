@@ -6,6 +6,7 @@ from typing import Literal
 Event = Literal[
     "poller.started",
     "poller.standing-by",
+    "poller.leading",
     "poller.serving-metrics",
     "poller.waiting",
     "poller.resumed",
@@ -13,6 +14,7 @@ Event = Literal[
     "poller.config-refused",
     "poller.prune-refused",
     "command.waiting",
+    "command.range-finished",
     "rebuild.creating",
     "rebuild.filling",
     "rebuild.restoring",

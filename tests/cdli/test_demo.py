@@ -86,4 +86,4 @@ def test_without_the_harness_extra_it_says_what_to_install():
     script = "import sys; sys.modules['filelock'] = None; from toolkit.cli import main; main()"
     done = subprocess.run([sys.executable, "-c", script, "demo"], capture_output=True, text=True)
     assert done.returncode == 3
-    assert "pip install 'reindex-toolkit[harness]'" in done.stderr
+    assert "pip install '.[harness]'" in done.stderr

@@ -7,7 +7,7 @@ from toolkit.poller.claiming import Claimer
 
 
 def claimer(project, batch=100, cascade_ids=2000):
-    return Claimer(project.session(), batch, cascade_ids)
+    return Claimer(project.session(), 7, batch, cascade_ids)
 
 
 def add_rows(project, count, entity_type="product", event_type="direct_change", retry_after="NULL"):
@@ -40,7 +40,7 @@ def test_a_row_that_another_connection_has_locked_is_skipped(shop):
 
 def test_a_claim_reads_no_more_rows_under_a_large_backlog(shop):
     session = shop.session()
-    own = Claimer(session, 100, 2000)
+    own = Claimer(session, 7, 100, 2000)
 
     def reads_by_a_claim(pending):
         add_rows(shop, pending // 2, event_type="cascade_brands")
@@ -74,9 +74,9 @@ def test_the_poller_and_the_application_never_wait_for_each_other(shop, monkeypa
         return execute(sql, parameters)
 
     monkeypatch.setattr(session, "execute", insert_before_each_commit)
-    settler = Settler(session)
+    settler = Settler(session, 7)
 
-    assert [row.id for row in Claimer(session, 100, 2000).claim()] == [committed]
+    assert [row.id for row in Claimer(session, 7, 100, 2000).claim()] == [committed]
     assert inserted
     settler.recover_stuck(3600)
     settler.complete([committed])

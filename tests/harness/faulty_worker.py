@@ -11,7 +11,7 @@ from toolkit.documents.read.resolver import Resolver
 from toolkit.outbox.queue import moves
 from toolkit.outbox.queue.settle import Settler
 from toolkit.outbox.rows import OutboxRow
-from toolkit.poller import claiming, cycle
+from toolkit.poller import claiming, cycle, membership
 from toolkit.poller.cycle import Group
 from toolkit.poller.expansion import Merged, expand
 from toolkit.search import bulk
@@ -20,9 +20,9 @@ from toolkit.sync.ownership import Ownership
 
 
 def done_before_the_push():
-    def claim_and_finish(session, statement, ids):
-        moves.move(session, statement, ids)
-        moves.move(session, moves.COMPLETE, ids)
+    def claim_and_finish(session, statement, ids, owner):
+        moves.move(session, statement, ids, owner=owner)
+        moves.move(session, moves.COMPLETE, ids, owner=owner)
 
     return patch.object(claiming, "move", claim_and_finish)
 
@@ -32,7 +32,24 @@ def item_errors_ignored():
 
 
 def no_watchdog():
-    return patch.object(Settler, "recover_stuck", lambda *arguments, **options: 0)
+    return patch.object(Settler, "take_back", lambda *arguments, **options: 0)
+
+
+def settles_anothers_rows():
+    complete = Settler.complete
+
+    def complete_all_claimed(settler, ids):
+        complete(settler, ids)
+        settler._session.execute(
+            "UPDATE reindex_outbox SET status = 'done' WHERE status = 'processing' AND claimed_by <> %s",
+            [settler._owner],
+        )
+
+    return patch.object(Settler, "complete", complete_all_claimed)
+
+
+def takes_rows_from_the_living():
+    return patch.object(membership, "is_taken", lambda *_: False)
 
 
 def no_versions():

@@ -15,6 +15,8 @@ FAULTY_WORKER = Path(__file__).with_name("faulty_worker.py")
     ("flaw", "scenario", "broken_promise"),
     [
         ("done_before_the_push", "killed-worker", "no row is done before the engine has confirmed it"),
+        ("settles_anothers_rows", "one-of-three", "no row is done before the engine has confirmed it"),
+        ("takes_rows_from_the_living", "one-of-three", "a row stays with a worker that holds its lock"),
         ("item_errors_ignored", "partial-bulk", "a row with a rejected document is not done"),
         ("no_versions", "zombie-worker", "went back from write"),
         ("plain_fifo", "cascade-fairness", "an edit overtakes a flood of cascades"),

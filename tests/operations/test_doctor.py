@@ -3,8 +3,9 @@
 from tests.operations.support import url_as
 from tests.support.shop import SHOP_CONFIG, with_product_setting
 from tests.support.waiting import wait_until
+from toolkit.config import PollerConfig
 from toolkit.operations.doctor import examine
-from toolkit.outbox.heartbeat import read_heartbeat
+from toolkit.outbox.heartbeat import read_pollers
 
 NOTES = '\n[entity.product.many.notes]\ntable = "notes"\non = { id = "product_id" }\nfields = ["body"]'
 
@@ -126,7 +127,7 @@ def test_a_changed_config_shows_in_the_triggers_and_the_running_poller(shop):
     shop.init(triggers=True)
     shop.start_poller()
     session = shop.session()
-    wait_until(lambda: read_heartbeat(session))
+    wait_until(lambda: any(each.report.definitions for each in read_pollers(session, PollerConfig()).running))
     shop.configure(SHOP_CONFIG.replace("retired = 0", "stock > 0"))
 
     found = details(shop)

@@ -7,6 +7,7 @@ import pytest
 from tests.operations.support import findings, let_time_pass, park, plant, reconciled
 from tests.support.shop import SHOP_SQL, add_products, with_product_setting
 from toolkit.errors import Outage
+from toolkit.operations.ranges.workers import local_workers
 from toolkit.operations.reconcile import Scope, report
 from toolkit.search import reading
 
@@ -229,6 +230,7 @@ def test_a_scroll_that_is_lost_is_an_outage_and_not_the_end(sharded, monkeypatch
 def test_workers_find_what_one_process_finds(shop):
     add_products(shop, 1500)
 
-    result = reconciled(shop, repair=True, workers=2)
+    with local_workers(2) as workers:
+        result = reconciled(shop, repair=True, workers=workers)
 
     assert (result.missing, result.repaired, result.is_ok) == (1505, 1505, True)

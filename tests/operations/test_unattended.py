@@ -15,8 +15,9 @@ from pymysql.constants.COMMAND import COM_QUERY
 from tests.operations.support import status
 from tests.support.shop import SHOP_CONFIG
 from tests.support.waiting import wait_until
+from toolkit.outbox.heartbeat import PollerReport
 from toolkit.outbox.lock import NamedLock, is_taken
-from toolkit.poller.leadership import Leadership
+from toolkit.poller.membership import Membership
 
 ALERT_RULES = Path(__file__).parents[2] / "docs" / "deploy" / "alerts.yml"
 
@@ -126,11 +127,11 @@ def test_a_standby_takes_over_from_a_leader_that_is_dead_or_silent(shop, fault):
 def test_a_leader_that_stops_in_the_middle_of_a_reply_loses_the_lock(shop, monkeypatch):
     # With an hour of silence allowed, only the unread reply can end the connection.
     monkeypatch.setattr(
-        "toolkit.poller.leadership.NamedLock", lambda session, name, *_: NamedLock(session, name, 3600)
+        "toolkit.poller.membership.NamedLock", lambda session, name, *_: NamedLock(session, name, 3600)
     )
     shop.configure(SHOP_CONFIG, poller='lock_timeout = "1s"')
     observer = shop.session()
-    with Leadership(shop.deployment(), batch=1, after_crash=False) as leader:
+    with Membership(shop.deployment(), 1, PollerReport("host", 1, {}, {})) as leader:
         # Sent and never read.
         flood = "SELECT REPEAT('x', 1000000) FROM products a, products b, products c"
         leader.lock.session._driver._execute_command(COM_QUERY, flood)

@@ -5,7 +5,6 @@ from random import Random
 
 import pytest
 
-from toolkit.outbox.notes import crash_note
 from toolkit.outbox.rows import OutboxRow
 from toolkit.poller.fairness import Turn, choose, isolate_suspects
 
@@ -65,7 +64,7 @@ def test_under_a_flood_of_edits_no_lane_starves_and_no_batch_overflows(seed):
 
 def test_rows_that_workers_died_on_go_alone_and_the_least_suspect_first():
     sound, once, twice, often = (
-        OutboxRow(deaths, "product", "edit", "[1]", None, error=crash_note(deaths)) for deaths in (0, 1, 2, 4)
+        OutboxRow(deaths, "product", "edit", "[1]", None, crashes=deaths) for deaths in (0, 1, 2, 4)
     )
     rows = [often, twice, once, sound]
 

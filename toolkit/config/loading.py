@@ -31,7 +31,7 @@ _NAMED_SECTIONS: dict[str, type[msgspec.Struct]] = {
     "one": RelationConfig,
     "many": RelationConfig,
 }
-_URL_VARIABLES = {"database": "TOOLKIT_DATABASE_URL", "search": "TOOLKIT_SEARCH_URL"}
+URL_VARIABLES = {"database": "TOOLKIT_DATABASE_URL", "search": "TOOLKIT_SEARCH_URL"}
 _MAY_BE_ZERO = {"retention", "stuck_after"}
 
 
@@ -81,7 +81,7 @@ def load_config(given: str | os.PathLike[str] | None = None, *, servers_only: bo
     """With `servers_only`, the file may be absent or have no entity yet."""
     path = config_path(given)
     raw = {} if servers_only and not given and not path.exists() else read_toml(path)
-    for section, variable in _URL_VARIABLES.items():
+    for section, variable in URL_VARIABLES.items():
         url = os.environ.get(variable)
         if url and isinstance(raw.setdefault(section, {}), dict):
             raw[section]["url"] = escaped(url)

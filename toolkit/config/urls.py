@@ -1,7 +1,7 @@
 """A server's URL, taken apart. It is never echoed: a malformed one may hold the password anywhere."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 from urllib.parse import parse_qsl, unquote, urlsplit
 
@@ -37,3 +37,11 @@ def parse_url(text: str, schemes: Collection[str]) -> ServerUrl | None:
     user, password = (unquote(match[part] or "") for part in ("user", "password"))
     options = dict(parse_qsl(place.query))
     return ServerUrl(match["scheme"].lower(), user, password, place.hostname, port, place.path, options)
+
+
+def without_passwords(urls: str | Sequence[str]) -> str:
+    """Even in a URL that is malformed because of what its password holds."""
+    # Split only where another URL begins: a stray comma may be part of a password.
+    listed = re.split(r",\s*(?=https?://)", urls) if isinstance(urls, str) else urls
+    without_logins = (re.sub(r"(://[^:/]*):.*@", r"\1@", url) for url in listed)
+    return ",".join(re.sub(r"(?i)(passw[^=&]*=)[^&]*", r"\1", url) for url in without_logins)

@@ -54,6 +54,10 @@ def table_stamps(session: Session, names: Collection[str]) -> dict[str, TableSta
     return {name: TableStamp(str(created), next_id) for name, created, next_id in rows if name in names}
 
 
+def estimated_rows(session: Session, name: str) -> int:
+    return int(session.value(f"SELECT TABLE_ROWS FROM {_tables_named([name])}") or 0)
+
+
 def creation_times_sql(names: Collection[str]) -> str:
     """A subquery that gives each table's TableStamp.created, as a JSON object."""
     created = "CAST(UNIX_TIMESTAMP(CREATE_TIME) AS CHAR)"

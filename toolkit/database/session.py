@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property, partial
 
@@ -65,6 +65,26 @@ class Session(Connection):
         # A proxy would send a READ ONLY transaction to a replica, so a rollback does that job instead.
         with self.transaction("START TRANSACTION WITH CONSISTENT SNAPSHOT", end="ROLLBACK"):
             yield
+
+    def take_lock(self, name: str, wait: int = 0) -> bool:
+        """It is held until it is released, or until this connection ends."""
+        return bool(self.value("SELECT GET_LOCK(%s, %s)", (name, wait)))
+
+    def release_lock(self, name: str) -> None:
+        self.execute("DO RELEASE_LOCK(%s)", (name,))
+
+    def holds_lock(self, name: str) -> bool:
+        return bool(self.value("SELECT IS_USED_LOCK(%s) = CONNECTION_ID()", (name,)))
+
+    def lock_holders(self, names: Sequence[str]) -> list[int | None]:
+        """For each, the id of the connection that holds it."""
+        return list(self.rows(f"SELECT {', '.join(['IS_USED_LOCK(%s)'] * len(names))}", names)[0])
+
+    def drop_when_silent(self, seconds: int) -> None:
+        """A link can also fall silent in the middle of a request or a reply, where wait_timeout does not apply."""
+        self.execute(
+            f"SET wait_timeout = {seconds}, net_read_timeout = {seconds}, net_write_timeout = {seconds}"
+        )
 
     def grant_sql(self, privileges: str, scope: str | None = None) -> str:
         """The statement that gives this user privileges, on this database unless a scope is named."""

@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import secrets
 import threading
 from contextlib import suppress
 from typing import Self
@@ -26,8 +27,17 @@ def rebuild_lock_name(session: Session, entity_type: str) -> str:
     return lock_name(session, f"rebuild.{entity_type}")
 
 
+def member_lock_name(session: Session, poller_id: int) -> str:
+    return lock_name(session, f"poller.{poller_id}")
+
+
+def new_id() -> int:
+    """For a poller or a run. It fits a JavaScript number, and so survives any reader of JSON."""
+    return secrets.randbits(53)
+
+
 def is_taken(session: Session, name: str) -> bool:
-    return session.value("SELECT IS_USED_LOCK(%s)", (name,)) is not None
+    return session.lock_holders([name]) != [None]
 
 
 class NamedLock:
@@ -42,14 +52,14 @@ class NamedLock:
 
     def acquire(self, wait: float) -> bool:
         # Set first, so that a connection cut off right after the grant cannot keep the lock for hours.
-        self.session.execute(f"SET SESSION wait_timeout = {math.ceil(self._timeout)}")
-        if not self.session.value("SELECT GET_LOCK(%s, %s)", (self.name, math.ceil(wait))):
+        self.session.drop_when_silent(math.ceil(self._timeout))
+        if not self.session.take_lock(self.name, math.ceil(wait)):
             return False
         threading.Thread(target=self._keep_alive, name="keep-lock", daemon=True).start()
         return True
 
     def confirm(self) -> None:
-        if not self.session.value("SELECT IS_USED_LOCK(%s) = CONNECTION_ID()", (self.name,)):
+        if not self.session.holds_lock(self.name):
             raise Outage(f"The lock {self.name} was lost.")
 
     def close(self) -> None:
@@ -60,7 +70,7 @@ class NamedLock:
         # A failure here shows again on the holder's next statement, where it can be acted on.
         with suppress(ToolkitError):
             while not self._closed.wait(self._timeout / 4):
-                self.session.execute("DO 0")
+                self.session.rows("SELECT 1")
 
     def __enter__(self) -> Self:
         return self

@@ -108,19 +108,22 @@ def _creation(table: Table) -> Migration:
 
 
 def _additions(session: Session, table: Table) -> Iterator[Migration]:
-    columns = {row[0] for row in session.rows(f"SHOW COLUMNS FROM {table.name}")}
+    types = {row[0]: row[1] for row in session.rows(f"SHOW COLUMNS FROM {table.name}")}
     for column in table.columns:
-        if column.name not in columns:
-            yield _alteration(table, f"column {table.name}.{column.name}", _column(column))
+        if column.name not in types:
+            yield _alteration(table, f"column {table.name}.{column.name}", f"ADD {_column(column)}")
+        elif column is tables.poller.c.id and types["id"].startswith("tinyint"):
+            # Until format 4 there was only one poller.
+            yield _alteration(table, f"wider column {table.name}.id", f"MODIFY {_column(column)}")
     indexes = _present_indexes(session, table)
     for index in _indexes(table):
         if index.name not in indexes:
-            online = f"{_key(index)}, ALGORITHM = INPLACE, LOCK = NONE"
+            online = f"ADD {_key(index)}, ALGORITHM = INPLACE, LOCK = NONE"
             yield _alteration(table, f"key {table.name}.{index.name}", online)
 
 
-def _alteration(table: Table, subject: str, addition: str) -> Migration:
-    return Migration(subject, table.name, f"ALTER TABLE {table.name} ADD {addition}")
+def _alteration(table: Table, subject: str, change: str) -> Migration:
+    return Migration(subject, table.name, f"ALTER TABLE {table.name} {change}")
 
 
 def _column(column: Column[object]) -> str:

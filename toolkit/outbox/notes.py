@@ -1,27 +1,13 @@
-"""The text in a row's `error` column.
+"""The text in a row's `error` column."""
 
-Beside a failure's reasons it carries two marks that must outlive the process: that a row was left
-`processing` on purpose, and how many workers have died holding it.
-"""
-
-import re
 from collections.abc import Mapping
 
 from toolkit.documents.model.ids import Id
 
 BROKEN_GROUP = "Broken group: "
 
-_CRASHES = re.compile(r"Workers that died while holding this row: (\d+)\.")
+"""It begins the note of a row that was left `processing` on purpose."""
 MAX_NOTE_BYTES = 65_000
-
-
-def crash_note(crashes: int) -> str:
-    return f"Workers that died while holding this row: {crashes}."
-
-
-def crashes_noted(error: str | None) -> int:
-    match = _CRASHES.match(error) if error else None
-    return int(match[1]) if match else 0
 
 
 def failure_note(failed: Mapping[Id, str]) -> str:

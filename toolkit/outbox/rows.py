@@ -42,6 +42,8 @@ class OutboxRow(NamedTuple):
     metadata: str | None
     retry_count: int = 0
     error: str | None = None
+    crashes: int = 0
+    """How many pollers have died while they held it."""
 
     @property
     def signal(self) -> tuple[str, str, str | None]:

@@ -1,11 +1,12 @@
 """Whole statements in SQLAlchemy Core, each compiled once, because compiling costs more than running most of them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 from functools import cached_property
 from typing import Any
 
-from sqlalchemy import BindParameter, ClauseElement, ColumnElement, bindparam, func, literal_column
+from sqlalchemy import BindParameter, ClauseElement, ColumnElement, Table, bindparam, func, literal_column
+from sqlalchemy.dialects.mysql import insert
 from sqlalchemy.dialects.mysql.pymysql import MySQLDialect_pymysql
 
 from toolkit.database.sql import literal, row_of
@@ -42,6 +43,11 @@ class Statement:
             if not parameter.required
         }
         return str(compiled).strip(), constants
+
+
+def upsert(table: Table, key: Mapping[str, Any], **changes: Any) -> Statement:
+    """Make these changes to the row with that primary key, which is added if there is none."""
+    return Statement(insert(table).values(**key, **changes).on_duplicate_key_update(changes))
 
 
 def given(name: str) -> BindParameter[Any]:

@@ -8,7 +8,7 @@ from sqlalchemy.dialects.mysql import BIGINT, DATETIME, INTEGER, TINYINT
 from toolkit.outbox.rows import OutboxRow
 from toolkit.outbox.signals import OUTBOX_TABLE
 
-FORMAT = 3
+FORMAT = 4
 """Raise it with any change to these tables that an earlier release must not work beside."""
 LANE_INDEX = "idx_lane"
 BY_PRIMARY_KEY = "FORCE INDEX (PRIMARY)"
@@ -41,6 +41,8 @@ outbox = _table(
     Column("locked_at", DateTime),
     Column("processed_at", DateTime),
     Column("error", Text),
+    Column("claimed_by", BIGINT(unsigned=True)),
+    Column("crashes", TINYINT(unsigned=True), nullable=False, server_default=text("0")),
     Index("idx_claim", "status", "retry_after", "created_at"),
     Index(LANE_INDEX, "status", "entity_type", "event_type", "retry_after", "id"),
 )
@@ -49,10 +51,10 @@ ROW_COLUMNS = [outbox.c[name] for name in OutboxRow._fields]
 # The counter behind every document's external version.
 version = _table("reindex_version", _only_row(), Column("counter", BIGINT(unsigned=True), nullable=False))
 
-# What the poller last said of itself, in UTC.
+# What each poller last said of itself, in UTC.
 poller = _table(
     "reindex_poller",
-    _only_row(),
+    Column("id", BIGINT(unsigned=True), primary_key=True, autoincrement=False),
     Column("heartbeat_at", DATETIME(fsp=6), nullable=False),
     Column("report", JSON, nullable=False),
 )
@@ -110,6 +112,26 @@ sweep = _table(
     Column("entity_type", String(50), primary_key=True),
     Column("schedule", String(16), primary_key=True),
     Column("swept_until", DATETIME(fsp=6), nullable=False),
+)
+
+# A backfill, rebuild or reconcile that is running or was interrupted.
+fill = _table(
+    "reindex_fill",
+    Column("entity_type", String(50), primary_key=True),
+    Column("job", String(16), primary_key=True),
+    Column("run", BIGINT(unsigned=True), nullable=False),
+    Column("outset", JSON, nullable=False),
+    Column("is_done", Boolean, nullable=False, server_default=text("0")),
+)
+
+# The key ranges that such a run has handed out. A finished one has a result.
+key_range = _table(
+    "reindex_range",
+    Column("run", BIGINT(unsigned=True), primary_key=True, autoincrement=False),
+    Column("number", INTEGER(unsigned=True), primary_key=True, autoincrement=False),
+    Column("bounds", JSON, nullable=False),
+    Column("documents", INTEGER(unsigned=True), nullable=False, server_default=text("0")),
+    Column("result", JSON),
 )
 
 # The format of all of these. Format 1 had no such table.

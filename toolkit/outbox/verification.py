@@ -9,7 +9,7 @@ from sqlalchemy.dialects.mysql import insert
 
 from toolkit.database.session import Session
 from toolkit.documents.model.ids import Id
-from toolkit.outbox.statements import Statement, given
+from toolkit.outbox.statements import Statement, given, upsert
 from toolkit.outbox.tables import verification
 
 _EXAMPLES_KEPT = 10
@@ -17,9 +17,7 @@ _LONGEST_DOUBT = 2000
 
 
 def _upsert(**changes: Any) -> Statement:
-    return Statement(
-        insert(verification).values(entity_type=given("type"), **changes).on_duplicate_key_update(changes)
-    )
+    return upsert(verification, {"entity_type": given("type")}, **changes)
 
 
 _is_the_entity = verification.c.entity_type == given("type")
@@ -52,6 +50,14 @@ class Evidence(msgspec.Struct, frozen=True):
     index: str
     tables: dict[str, tuple[str, int | None]]
     """Each is a TableStamp."""
+
+
+class Start(msgspec.Struct, frozen=True):
+    """An entity's standing when a command began to look at all of its documents."""
+
+    evidence: Evidence
+    doubts_raised: int
+    was_unverified: bool
 
 
 class Progress(msgspec.Struct):

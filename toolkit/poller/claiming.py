@@ -14,8 +14,9 @@ _RETRIES_PER_LANE = 200
 
 
 class Claimer:
-    def __init__(self, session: Session, batch: int, cascade_ids: int) -> None:
+    def __init__(self, session: Session, owner: int, batch: int, cascade_ids: int) -> None:
         self._session = session
+        self._owner = owner
         self._batch = batch
         self._cascade_ids = cascade_ids
         self._turn = Turn()
@@ -30,7 +31,7 @@ class Claimer:
         self._turn = self._turn.next(has_edits=any(lane.event_type == DIRECT for lane in lanes))
         with self._session.transaction():
             rows = isolate_suspects(self._choose(lanes), self._turn)
-            move(self._session, CLAIM, [row.id for row in rows])
+            move(self._session, CLAIM, [row.id for row in rows], owner=self._owner)
         return rows
 
     def _choose(self, lanes: list[Lane]) -> list[OutboxRow]:

@@ -17,7 +17,7 @@ from toolkit.deployment import Deployment
 from toolkit.documents.entity import Entity
 from toolkit.documents.model.ids import Id, chunked
 from toolkit.errors import BadRow, BrokenEntity, ConfigError, Outage, UnreadTable
-from toolkit.outbox.notes import crash_note, crashes_noted, failure_note
+from toolkit.outbox.notes import failure_note
 from toolkit.outbox.queue.settle import Settler
 from toolkit.outbox.rows import MISSED, Cascade, OutboxRow, interpret
 from toolkit.outbox.verification import raise_doubt
@@ -131,11 +131,9 @@ class Group:
 
     def _park_killers(self) -> None:
         for row in self.rows:
-            crashes = crashes_noted(row.error)
-            if crashes >= _CRASHES_BEFORE_REHEARSAL and kills_its_process(
-                self.deployment.config, self.name, row
-            ):
-                note = f"{crash_note(crashes)} Working on it kills the process."
+            is_suspect = row.crashes >= _CRASHES_BEFORE_REHEARSAL
+            if is_suspect and kills_its_process(self.deployment.config, self.name, row):
+                note = f"Workers that died while holding this row: {row.crashes}. Working on it kills the process."
                 self._park(row, note, spend_attempt=False)
 
     def _doubt_bare_deletes(self, session: Session, entity: Entity, cascades: Iterable[Cascade]) -> None:

@@ -11,7 +11,7 @@ from toolkit.patience import Superseded
 from toolkit.poller.crew import Job, Reader
 from toolkit.poller.cycle import naming_blocked_table
 from toolkit.poller.health import Health
-from toolkit.poller.leadership import Leadership
+from toolkit.poller.membership import Membership
 from toolkit.poller.reloading import ConfigWatch, RestartNeeded
 from toolkit.sync.fencing import writable_index
 
@@ -33,12 +33,17 @@ class EntityWatch:
         """False while it is backing off."""
         return not self._health.seconds_until_due(self._registry.canonical_name(entity_type))
 
-    def check_all(self, leadership: Leadership, *, at_start_up: bool) -> None:
+    def is_left_to_peers(self, membership: Membership, name: str) -> bool:
+        """Its rows need not wait for this poller, which lacks it or is in trouble, while another can take them."""
+        is_served_here = name in self._deployment.config.entity and name not in self._health.errors
+        return not is_served_here and membership.peers.serve(name)
+
+    def check_all(self, membership: Membership, *, at_start_up: bool) -> None:
         """At start-up, a config that fits nothing is an error; one broken entity among others is not."""
         errors: dict[str, ToolkitError] = {}
         for name in self.names:
             try:
-                self._check(name, leadership.reader())
+                self._check(name, membership.reader())
             except ToolkitError as error:
                 errors[name] = error
         if at_start_up:
@@ -48,15 +53,15 @@ class EntityWatch:
             if fatal:
                 raise fatal[0]
         for name, failure in errors.items():
-            self.note_failure(leadership, name, failure)
+            self.note_failure(membership, name, failure)
 
-    def look_again(self, leadership: Leadership, name: str) -> None:
+    def look_again(self, membership: Membership, name: str) -> None:
         """Read an entity's tables afresh, and end a trouble that no waiting row puts to the test."""
-        if name in leadership.crew.jobs:
+        if name in membership.crew.jobs:
             return
         if name in self.names:
-            leadership.crew.give(Job(name, partial(self._probe, name)))
-        elif name in self._health.errors and leadership.settler.has_rows_left_for_watchdog(name):
+            membership.crew.give(Job(name, partial(self._probe, name)))
+        elif name in self._health.errors and membership.settler.has_rows_left_for_watchdog(name):
             self._health.failed(name, self._health.errors[name])
         else:
             self._health.forget(name)
@@ -79,12 +84,14 @@ class EntityWatch:
         return changed
 
     def note_failure(
-        self, leadership: Leadership, name: str, error: ToolkitError, *, made_headway: bool = False
+        self, membership: Membership, name: str, error: ToolkitError, *, made_headway: bool = False
     ) -> None:
-        if isinstance(error, Superseded) and name in self.take_up_edits(leadership.reader(), at_once=True):
+        if isinstance(error, Superseded) and name in self.take_up_edits(membership.reader(), at_once=True):
             return
         if isinstance(error, ConfigError):
             self._registry.forget_tables(name)
+            if membership.peers.serve(name):
+                membership.recover_stuck(None)
         # A bounded run ends by reporting its outage, and must not try that entity again meanwhile.
         is_final = self._is_bounded and isinstance(error, Outage)
         self._health.failed(name, error, made_headway=made_headway, is_final=is_final)

@@ -8,7 +8,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from toolkit.outbox.notes import crashes_noted
 from toolkit.outbox.rows import IDS_PER_ROW, OutboxRow
 
 _EDITED_IDS_PER_BATCH = 20_000
@@ -46,7 +45,7 @@ def choose(
 
 def isolate_suspects(rows: list[OutboxRow], turn: Turn) -> list[OutboxRow]:
     """A row that workers keep dying on is claimed alone, so that the next death is plainly its own."""
-    suspects = [row for row in rows if row.error and crashes_noted(row.error) >= _CRASHES_BEFORE_ISOLATION]
+    suspects = [row for row in rows if row.crashes >= _CRASHES_BEFORE_ISOLATION]
     if not suspects:
         return rows
     suspect_ids = {row.id for row in suspects}
@@ -55,7 +54,7 @@ def isolate_suspects(rows: list[OutboxRow], turn: Turn) -> list[OutboxRow]:
     is_odd_turn = turn.number % 2 == 1
     if others and is_odd_turn:
         return others
-    return [min(suspects, key=lambda row: crashes_noted(row.error))]
+    return [min(suspects, key=lambda row: row.crashes)]
 
 
 def _reserved_rows(turn: Turn, batch: int) -> int:

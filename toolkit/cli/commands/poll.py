@@ -23,6 +23,9 @@ def command(
     batch: Annotated[
         int | None, typer.Option(min=1, max=100_000, help="Outbox rows a cycle. Default: poller.batch.")
     ] = None,
+    shared: Annotated[
+        bool, typer.Option("--shared", help="Work beside other pollers that have this option.")
+    ] = False,
     standby: Annotated[
         bool, typer.Option("--standby", help="Wait for the lock if another poller has it.")
     ] = False,
@@ -42,7 +45,9 @@ def command(
     start_logging(log_format)
     share_interpreter_promptly()
     is_restart = bool(os.environ.pop(_IS_RESTART, None))
-    options = PollOptions(batch, 1 if once else max_cycles, drain, standby, is_restart, log_format.value)
+    options = PollOptions(
+        batch, 1 if once else max_cycles, drain, standby, is_restart, log_format.value, shared
+    )
     deployment = open_deployment(config)
     poller = Poller(deployment, options)
     with ExitStack() as services:

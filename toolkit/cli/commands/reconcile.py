@@ -5,7 +5,16 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from toolkit.cli.logs import start_logging
-from toolkit.cli.options import ConfigOption, EntitiesOption, JsonOption, WorkersOption, open_deployment
+from toolkit.cli.options import (
+    ClusterOption,
+    ConfigOption,
+    EntitiesOption,
+    JsonOption,
+    ResumeOption,
+    WorkersOption,
+    open_deployment,
+    open_workers,
+)
 from toolkit.cli.output import print_failures, print_json, print_table, progress_bar, say
 from toolkit.errors import ConfigError
 from toolkit.terminal import counted, one_line
@@ -30,31 +39,38 @@ def command(
     ] = None,
     from_id: Annotated[str | None, typer.Option(metavar="ID", help="Check only this id and above.")] = None,
     to_id: Annotated[str | None, typer.Option(metavar="ID", help="Check only this id and below.")] = None,
+    resume: ResumeOption = False,
     workers: WorkersOption = 1,
+    cluster: ClusterOption = None,
     config: ConfigOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Compare the index with the database, by content. Exits 1 on drift."""
     from toolkit.config import parse_duration
+    from toolkit.operations.ranges.command import resumable
     from toolkit.operations.reconcile import LiveReconciliation, Scope, repair_together
 
     if force and not repair:
         raise ConfigError("--force means nothing without --repair.")
+    is_whole = sample is None and from_id is None and to_id is None
+    if resume and not is_whole:
+        raise ConfigError("--resume is for a whole comparison, with no --sample, --from-id or --to-id.")
     limit = parse_duration(max_lag)
     start_logging()
     deployment = open_deployment(config, waits_out_outages=True)
     names = deployment.config.entity_names(entity)
     runs = {}
     with deployment.connect() as session, ExitStack() as cleanup:
+        if is_whole:
+            cleanup.enter_context(resumable(deployment, "reconcile", names, resume=resume))
+        pool = cleanup.enter_context(open_workers(workers, cluster))
         entities = deployment.registry.entities(session, names)
         scopes = [Scope.parse(session, each, from_id, to_id, sample) for each in entities]
         for each, scope in zip(entities, scopes, strict=True):
-            run = runs[each.name] = LiveReconciliation(
-                deployment, session, each, max_lag=limit, workers=workers
-            )
+            run = runs[each.name] = LiveReconciliation(deployment, session, each, max_lag=limit, workers=pool)
             cleanup.enter_context(closing(run))
             with progress_bar(each.name, partial(scope.count, session, each)) as advance:
-                run.compare(scope, advance)
+                run.compare_live_index(scope, advance, resume=resume)
             if not as_json:
                 _render_comparison(each.name, run.report)
         if repair:

@@ -83,6 +83,7 @@ def command(
             "Scenarios never use your servers, so --config needs --load with a dump of your tables."
         )
     bundled = [each for each in bundled_scenarios() if writer or not each.needs.users_writer] if every else []
+    bundled = [each for each in bundled if not (worker and each.needs.shared_workers)]
     scenarios = [*bundled, *map(find_scenario, names or [])]
     if any(each.needs.users_writer for each in scenarios) != (writer is not None):
         raise ConfigError(

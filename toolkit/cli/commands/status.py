@@ -11,7 +11,8 @@ from toolkit.errors import Outage
 from toolkit.terminal import counted, one_line
 
 if TYPE_CHECKING:
-    from toolkit.operations.status.report import EntityStatus, PollerStatus, Status
+    from toolkit.operations.status.pollers import PollerStatus
+    from toolkit.operations.status.report import EntityStatus, Status
 
 _WATCH_SECONDS = 2
 _CLEAR_SCREEN = "\x1b[H\x1b[2J"
@@ -62,14 +63,24 @@ def _render(status: "Status") -> None:
         (_row(name, entity) for name, entity in status.entities.items()),
     )
     say("")
-    say(_poller_line(status.poller))
+    for poller in status.pollers or [status.poller]:
+        say(one_line(_poller_line(poller)))
+        if len(status.pollers) > 1:
+            for name, reason in poller.troubles.items():
+                say(one_line(f"  It cannot work on {name}: {reason}"))
     for name, entity in status.entities.items():
         rebuild = entity.rebuild
+        for fill in entity.fills:
+            if fill.job != "rebuild" or not rebuild:
+                state = (
+                    "is running" if fill.is_running else f"was interrupted. Run `toolkit {fill.job} --resume`"
+                )
+                say(f"{name}: a {fill.job} ({fill.documents:,} of {fill.total:,} documents so far) {state}.")
         if rebuild:
             so_far = (
                 "" if rebuild.documents is None else f" ({counted(rebuild.documents, 'document')} so far)"
             )
-            state = "is running" if rebuild.is_running else "was interrupted. Run `toolkit rebuild` again"
+            state = "is running" if rebuild.is_running else "was interrupted. Run `toolkit rebuild --resume`"
             say(f"{name}: a rebuild into {rebuild.index}{so_far} {state}.")
         if entity.repaired:
             examples = one_line(", ".join(map(str, entity.repaired_ids)))
@@ -109,4 +120,6 @@ def _poller_line(poller: "PollerStatus") -> str:
     if poller.heartbeat_age_seconds is None:
         return f"Poller: {state}; no heartbeat yet."
     age = format_duration(poller.heartbeat_age_seconds)
-    return f"Poller: {state}; last heartbeat {age} ago, from process {poller.pid} on {poller.host}."
+    role = ", and the leader" if poller.is_shared and poller.is_leader else ""
+    differs = f" Its config differs in {', '.join(poller.differs_in)}." if poller.differs_in else ""
+    return f"Poller: {state}{role}; last heartbeat {age} ago, from process {poller.pid} on {poller.host}.{differs}"

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+from toolkit.database.server import estimated_rows
 from toolkit.database.session import Session
 from toolkit.database.sql import all_of
 from toolkit.database.tables import Column, Kind
@@ -16,6 +17,7 @@ from toolkit.documents.read.packing import select_packed, select_plain, sorts_al
 from toolkit.patience import patiently
 
 _TESTS_PER_QUERY = 500
+_MOST_COUNTED = 3_000_000
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class RootKeys:
     """Unless a method says otherwise, only rows that pass the entity's `where` and `require` count."""
 
     def __init__(self, root: Node) -> None:
-        self._table = root.table.sql
+        self._table, self._table_name = root.table.sql, root.table.name
         self._filter = row_filter(root)
         self._key = RootKey(root.key)
         self._select = list(map(selected_key, root.key))
@@ -45,6 +47,25 @@ class RootKeys:
 
     def count(self, session: Session, within: KeyRange = EVERY_KEY) -> int:
         return int(session.value(f"SELECT COUNT(*) FROM {self._rows(within)}"))
+
+    def estimate(self, session: Session, within: KeyRange = EVERY_KEY) -> int:
+        """The count, unless the table is so large that counting would take long."""
+        rows = f"(SELECT 1 FROM {self._rows(within)} LIMIT {_MOST_COUNTED}) AS counted"
+        counted = int(session.value(f"SELECT COUNT(*) FROM {rows}"))
+        return counted if counted < _MOST_COUNTED else max(counted, estimated_rows(session, self._table_name))
+
+    def split(
+        self, session: Session, size: int, within: KeyRange = EVERY_KEY, *, outage_seconds: float = 0
+    ) -> Iterator[KeyRange]:
+        """Ranges of `size` rows each, however the keys are spread. The server counts, and sends only their ends."""
+        while True:
+            find_end = partial(self._first, session, 1, self._sort_terms, within, skipping=size - 1)
+            ends = patiently(session, outage_seconds, find_end)
+            if not ends:
+                yield within
+                return
+            yield replace(within, last=ends[0])
+            within = replace(within, first=None, after=ends[0])
 
     def pages(
         self, session: Session, size: int, within: KeyRange = EVERY_KEY, *, outage_seconds: float = 0
@@ -92,10 +113,12 @@ class RootKeys:
             inside += [each for each, is_inside in zip(some, answers, strict=True) if is_inside]
         return inside
 
-    def _first(self, session: Session, count: int, order: Sequence[str], within: KeyRange) -> list[Id]:
+    def _first(
+        self, session: Session, count: int, order: Sequence[str], within: KeyRange, skipping: int = 0
+    ) -> list[Id]:
         select = ", ".join(each.sql for each in self._select)
         rows = session.rows(
-            f"SELECT {select} FROM {self._rows(within)} ORDER BY {', '.join(order)} LIMIT {count}"
+            f"SELECT {select} FROM {self._rows(within)} ORDER BY {', '.join(order)} LIMIT {count} OFFSET {skipping}"
         )
         return list(map(self._key.id_of, rows))
 

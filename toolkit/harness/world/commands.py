@@ -37,10 +37,11 @@ class Commands:
         direct: bool = False,
         cues: Sequence[str] = (),
         database_url: str | None = None,
+        addresses: Addresses | None = None,
         before_start: Callable[[], object] = lambda: None,
     ) -> Process:
         """Not yet started. With `direct`, it goes around the links and their faults."""
-        addresses = self._direct if direct else self._linked
+        addresses = addresses or (self._direct if direct else self._linked)
         environment = os.environ | {
             "TOOLKIT_CONFIG": str(self._config_path),
             "TOOLKIT_DATABASE_URL": database_url or addresses.database_url,

@@ -31,6 +31,7 @@ from toolkit.harness.world.options import Options
 from toolkit.harness.world.outbox import Outbox
 from toolkit.harness.world.referee import Referee
 from toolkit.harness.world.servers import Servers
+from toolkit.harness.world.team import Team
 from toolkit.harness.world.traps import Traps
 from toolkit.harness.world.world import World
 
@@ -83,6 +84,8 @@ def open_world(
             stack.database.through(database_link).url(database),
             ",".join([stack.search.through(search_link).url, *other_nodes]),
         )
+        # Made before the commands, so that the links outlive the workers behind them.
+        own_links = cleanup.enter_context(ExitStack())
         commands = cleanup.enter_context(
             closing(Commands(config.path, traps.directory, linked, direct, history))
         )
@@ -133,6 +136,7 @@ def open_world(
             commands=commands,
             monitor=monitor,
             connections=connections,
+            team=Team(stack, database, connection, commands, options, history, own_links),
             servers=Servers(own, connections, engine, monitor, Referee(history, options.patience)),
         )
         world.wait_until_working()

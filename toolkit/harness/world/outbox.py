@@ -17,7 +17,7 @@ EVERY_ROW = 2**64 - 1
 _MOVES = """
     CREATE TABLE harness_moves (
         number BIGINT AUTO_INCREMENT PRIMARY KEY, row_id BIGINT UNSIGNED NOT NULL, status VARCHAR(20) NOT NULL,
-        spent_attempt BOOL NOT NULL, moved_at DOUBLE NOT NULL, KEY (row_id)) ENGINE = InnoDB
+        spent_attempt BOOL NOT NULL, moved_at DOUBLE NOT NULL, owner BIGINT UNSIGNED, KEY (row_id)) ENGINE = InnoDB
 """
 # A lock's name is server-wide, and MySQL allows it 64 characters.
 _GATE = "CONCAT('harness.expansion.', CRC32(DATABASE()))"
@@ -25,8 +25,8 @@ _GATE_OF_TYPE = "CONCAT('harness.cascade.', CRC32(DATABASE()), '.', CRC32({}))"
 _RECORD_MOVES = f"""
     CREATE TRIGGER harness_record_move AFTER UPDATE ON reindex_outbox FOR EACH ROW
     IF NEW.status <> OLD.status OR NEW.retry_count > OLD.retry_count THEN
-        INSERT INTO harness_moves (row_id, status, spent_attempt, moved_at)
-        VALUES (NEW.id, NEW.status, NEW.retry_count > OLD.retry_count, UNIX_TIMESTAMP(NOW(6)));
+        INSERT INTO harness_moves (row_id, status, spent_attempt, moved_at, owner)
+        VALUES (NEW.id, NEW.status, NEW.retry_count > OLD.retry_count, UNIX_TIMESTAMP(NOW(6)), NEW.claimed_by);
         IF NEW.status = 'done' AND JSON_LENGTH(NEW.entity_ids) = 0 THEN
             DO GET_LOCK({_GATE}, 3600), RELEASE_LOCK({_GATE});
         ELSEIF NEW.status = 'done' AND NEW.event_type <> '{DIRECT}' THEN
@@ -39,7 +39,8 @@ _ROWS = """
     SELECT o.id, o.entity_type, o.event_type, o.entity_ids, o.status, COALESCE(o.error, ''),
         (SELECT COUNT(*) FROM harness_moves m WHERE m.row_id = o.id AND m.status = 'processing'),
         (SELECT COUNT(*) FROM harness_moves m WHERE m.row_id = o.id AND m.spent_attempt),
-        (SELECT MAX(m.number) FROM harness_moves m WHERE m.row_id = o.id AND m.status = 'done')
+        (SELECT MAX(m.number) FROM harness_moves m WHERE m.row_id = o.id AND m.status = 'done'),
+        (SELECT m.owner FROM harness_moves m WHERE m.row_id = o.id ORDER BY m.number LIMIT 1)
     FROM reindex_outbox o WHERE o.id > %s ORDER BY o.id
 """
 
@@ -56,6 +57,8 @@ class Row:
     attempts_spent: int
     done_at: int | None
     """Its place in the order of all moves."""
+    first_owner: int | None
+    """The stamp of the worker that claimed it first."""
 
     @property
     def ids(self) -> list[str]:

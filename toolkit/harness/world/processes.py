@@ -66,6 +66,13 @@ class Process:
         """Only a command that the scenario has started is listened to, and not a worker."""
         return bool(heard(self._events, event))
 
+    def includes(self, pid: int) -> bool:
+        """Whether that process is this one, or one that it has started."""
+        try:
+            return self._popen is not None and os.getpgid(pid) == self._group
+        except ProcessLookupError:
+            return False
+
     def start(self) -> None:
         is_restart = self._stdout.exists()
         self.close()

@@ -32,6 +32,7 @@ from toolkit.harness.world.outbox import EVERY_ROW, Outbox, Row
 from toolkit.harness.world.processes import Process
 from toolkit.harness.world.referee import Condition, Referee, summary
 from toolkit.harness.world.servers import Servers
+from toolkit.harness.world.team import Member, Team
 from toolkit.harness.world.traps import Trap, Traps
 from toolkit.terminal import counted
 
@@ -58,6 +59,7 @@ class World(Referee):
     monitor: Monitor
     connections: Connections
     servers: Servers
+    team: Team
 
     def __post_init__(self) -> None:
         super().__init__(self.history, self.options.patience)
@@ -75,6 +77,17 @@ class World(Referee):
         standby.start()
         self._expect_alive(standby)
         return standby
+
+    def share_work(self, count: int) -> list[Member]:
+        """Replace the worker with that many shared ones."""
+        self.worker.terminate()
+        self.expect_exit(self.worker, None)
+        self.comes_true(lambda: not self.lock.holder())
+        self.step(f"start {count} shared workers")
+        members = [self.team.add(self._expect_alive) for _ in range(count)]
+        have_joined = self.allow_for_startup(lambda: all(map(self.team.stamps_of, members)))
+        self.check("shared workers all join", have_joined, members[-1].process.last_words)
+        return members
 
     def start(self, *arguments: str, direct: bool = False) -> Process:
         """Any toolkit command. It goes through the links unless it is `direct`."""

@@ -1,6 +1,6 @@
 """The database server, and the toolkit's own tables in it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 
 from toolkit.database.catalog import Catalog
 from toolkit.database.server import is_read_only
@@ -10,8 +10,7 @@ from toolkit.database.tables import Table
 from toolkit.deployment import Deployment
 from toolkit.documents.entity import Entity
 from toolkit.operations.doctor.check import Check
-from toolkit.outbox.heartbeat import read_heartbeat
-from toolkit.outbox.lock import is_taken, poller_lock_name
+from toolkit.outbox.heartbeat import read_pollers
 from toolkit.outbox.migrations import WrongFormat, pending_migrations, table_names
 from toolkit.outbox.privileges import lacking_privileges
 
@@ -70,21 +69,19 @@ def privileges(session: Session) -> Iterator[Check]:
             yield Check("privileges", "problem", detail, session.grant_sql(", ".join(lacking), scope))
 
 
-def poller(deployment: Deployment, session: Session, entities: Iterable[Entity]) -> Iterator[Check]:
-    is_running = is_taken(session, poller_lock_name(session, deployment.config.poller))
-    heartbeat = read_heartbeat(session) if is_running else None
-    if heartbeat is None:
-        return
-    _, report = heartbeat
-    other = [each.name for each in entities if report.definitions.get(each.name) != each.definition.hash]
-    if other:
-        detail = f"The poller on {report.host} runs with another definition of {', '.join(other)}."
-        yield Check(
-            "poller",
-            "warning",
-            detail,
-            "Deploy this config there. It takes it up once the index is ready for it.",
-        )
+def poller(deployment: Deployment, session: Session, entities: Collection[Entity]) -> Iterator[Check]:
+    for heartbeat in read_pollers(session, deployment.config.poller).running:
+        report = heartbeat.report
+        other = [
+            each.name
+            for each in entities
+            if report.definitions.get(each.name) != each.definition.hash
+            or report.indexes.get(each.name) != each.index
+        ]
+        if other:
+            detail = f"{report.name} runs with another definition of {', '.join(other)}."
+            fix = "Deploy this config there. It takes it up once the index is ready for it."
+            yield Check("poller", "warning", detail, fix)
 
 
 def _own_tables(session: Session) -> list[Table]:

@@ -1,6 +1,5 @@
 """Index every row of an entity, in its live index."""
 
-from collections.abc import Callable
 from contextlib import closing
 
 from toolkit.database.session import Session
@@ -8,6 +7,9 @@ from toolkit.deployment import Deployment
 from toolkit.documents.entity import Entity
 from toolkit.errors import Unverified
 from toolkit.operations.fill.run import FillReport, fill
+from toolkit.operations.ranges.checkpoint import Checkpoint
+from toolkit.operations.ranges.work import Advance, unwatched
+from toolkit.operations.ranges.workers import THIS_PROCESS, Workers
 from toolkit.operations.reconcile.compare import suspected_orphans
 from toolkit.operations.reconcile.guard import dropped_by_transform
 from toolkit.operations.reconcile.scope import document_id
@@ -23,19 +25,25 @@ def backfill(
     session: Session,
     entity: Entity,
     *,
-    workers: int = 1,
-    advance: Callable[[int], None] = lambda documents: None,
+    workers: Workers = THIS_PROCESS,
+    advance: Advance = unwatched,
+    resume: bool = False,
 ) -> FillReport:
     """Fill the live index, and record what that has shown of it."""
     live = writable_index(deployment, session, entity)
     loss = dropped_by_transform(deployment, session, entity, live.name)
     if loss:
         raise Unverified(f"{loss} If that is meant, run `toolkit rebuild --force`.")
-    take_over(deployment, session, entity, live)
-    verification = Verification(session, entity, live)
-    deployment.indexes.refresh(live.name)
-    was_empty = not deployment.indexes.count(live.name)
-    report = fill(deployment, session, entity, workers=workers, advance=advance)
+    checkpoint = Checkpoint.resume(deployment, session, entity, "backfill", live) if resume else None
+    if checkpoint is None:
+        take_over(deployment, session, entity, live)
+        deployment.indexes.refresh(live.name)
+        was_empty = not deployment.indexes.count(live.name)
+        checkpoint = Checkpoint.begin(deployment, session, entity, "backfill", live, was_empty=was_empty)
+    report = fill(deployment, session, entity, checkpoint, workers, advance)
+    if checkpoint.is_done:
+        return report
+    verification = Verification(session, entity, checkpoint.outset.start)
     if report.failed:
         example, reason = next(iter(report.failures.items()))
         failed = counted(report.failed, "document")
@@ -44,12 +52,13 @@ def backfill(
         )
     elif (
         verification.was_needed
-        and not was_empty
+        and not checkpoint.outset.notes["was_empty"]
         and _may_hold_orphans(deployment, session, entity, live.name)
     ):
         verification.failed("It holds documents that have no row, which a backfill leaves.", has_filled=True)
     else:
         verification.passed()
+    checkpoint.mark_done()
     return report
 
 

@@ -1,7 +1,7 @@
 """Write every document of an entity to one index. Versions make it safe beside the poller."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -10,10 +10,11 @@ from toolkit.deployment import Deployment
 from toolkit.documents.entity import Entity
 from toolkit.documents.model.ids import Id
 from toolkit.operations.fill.failures import keep_first
-from toolkit.operations.fill.workers import run_job
+from toolkit.operations.ranges.checkpoint import Checkpoint
+from toolkit.operations.ranges.work import Advance, Result
+from toolkit.operations.ranges.workers import Workers
 from toolkit.patience import patiently
-from toolkit.sync.conflicts import Outcome
-from toolkit.sync.pipeline import BATCH_IDS, Syncer
+from toolkit.sync.pipeline import Syncer
 
 
 @dataclass
@@ -24,10 +25,10 @@ class FillReport:
     """The first of them, with their reasons."""
     seconds: float = 0
 
-    def add(self, outcome: Outcome) -> None:
-        self.indexed += len(outcome.done) - outcome.deleted
-        self.failed += len(outcome.failed)
-        keep_first(self.failures, outcome.failed)
+    def add(self, result: Result) -> None:
+        self.indexed += result.indexed
+        self.failed += len(result.failures)
+        keep_first(self.failures, dict(result.failures))
 
 
 def sync_batches(
@@ -36,25 +37,24 @@ def sync_batches(
     entity: Entity,
     batches: Iterable[Sequence[Id]],
     only_index: str | None = None,
-) -> Iterator[Outcome]:
-    return Syncer(deployment, session, entity, only_index=only_index).sync(batches)
+) -> Iterator[Result]:
+    for outcome in Syncer(deployment, session, entity, only_index=only_index).sync(batches):
+        done, failed = len(outcome.done), list(outcome.failed.items())
+        yield Result(done + len(failed), done - outcome.deleted, failed)
 
 
 def fill(
     deployment: Deployment,
     session: Session,
     entity: Entity,
-    *,
+    checkpoint: Checkpoint,
+    workers: Workers,
+    advance: Advance,
     only_index: str | None = None,
-    workers: int = 1,
-    advance: Callable[[int], None] = lambda documents: None,
 ) -> FillReport:
     report, started = FillReport(), time.monotonic()
-    job = partial(sync_batches, only_index=only_index)
-    batches = entity.keys.pages(session, BATCH_IDS, outage_seconds=deployment.outage_seconds)
-    for outcome in run_job(job, deployment, session, entity, batches, workers):
-        report.add(outcome)
-        advance(len(outcome.done) + len(outcome.failed))
+    for result in checkpoint.results(partial(sync_batches, only_index=only_index), workers, advance):
+        report.add(result)
     patiently(
         session, deployment.outage_seconds, partial(deployment.indexes.refresh, only_index or entity.index)
     )

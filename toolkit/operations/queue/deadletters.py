@@ -8,8 +8,7 @@ from typing import Any
 from toolkit.database.session import Session
 from toolkit.deployment import Deployment
 from toolkit.errors import ConfigError, did_you_mean
-from toolkit.outbox.heartbeat import read_heartbeat
-from toolkit.outbox.lock import is_taken, poller_lock_name
+from toolkit.outbox.heartbeat import read_pollers
 from toolkit.outbox.queue.deadletters import DeadLetter, discard_waiting, unfinished_entity_types
 from toolkit.outbox.reports.display import row_as_json
 
@@ -56,10 +55,9 @@ def entity_filter(deployment: Deployment, session: Session, asked: Sequence[str]
 def discard_unknown_types(
     deployment: Deployment, session: Session, asked: Sequence[str], row_ids: Sequence[int]
 ) -> int:
-    """The waiting rows of each named type that neither this config nor the running poller's has."""
-    heartbeat = read_heartbeat(session)
-    is_polled = heartbeat and is_taken(session, poller_lock_name(session, deployment.config.poller))
-    known = [*deployment.config.entity, *(heartbeat[1].definitions if heartbeat and is_polled else ())]
+    """The waiting rows of each named type that neither this config nor a running poller's has."""
+    running = read_pollers(session, deployment.config.poller).running
+    known = [*deployment.config.entity, *(name for each in running for name in each.report.indexes)]
     folded = {name.lower() for name in known}
     unknown = [name for name in asked if name.rstrip(" ").lower() not in folded]
     return sum(discard_waiting(session, name, row_ids) for name in unknown)

@@ -6,9 +6,9 @@ signal for replay. Whatever committed before that moment is read by the fill, wh
 
 import logging
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from toolkit.database.session import Session
@@ -16,16 +16,21 @@ from toolkit.deployment import Deployment
 from toolkit.documents.model.ids import Id
 from toolkit.errors import LockHeld, ToolkitError, Unverified
 from toolkit.events import Event, announce
+from toolkit.operations.ranges.checkpoint import Checkpoint
+from toolkit.operations.ranges.work import Advance, unwatched
+from toolkit.operations.ranges.workers import THIS_PROCESS, Workers
 from toolkit.operations.rebuild.target import RebuildTarget
 from toolkit.operations.rebuild.triggers import RebuildTriggers
 from toolkit.operations.reconcile.guard import shrinkage
+from toolkit.operations.standing.evidence import change_between
 from toolkit.operations.standing.succession import definition_record, succession_record
-from toolkit.operations.standing.verifying import Verification
+from toolkit.operations.standing.verifying import Verification, note_start
+from toolkit.outbox.fills import forget_fill, unfinished_fills
 from toolkit.outbox.lock import NamedLock, rebuild_lock_name
 from toolkit.outbox.rebuilds import Rebuild, begin_rebuild, end_rebuild, find_rebuild
 from toolkit.outbox.rows import DIRECT
 from toolkit.outbox.signals import insert_rows, rows_for_ids
-from toolkit.search.generations import Generations
+from toolkit.search.generations import Generations, NewIndex
 from toolkit.search.indexes import Indexes, IndexState
 from toolkit.sync.ownership import Ownership
 
@@ -96,33 +101,32 @@ class Rebuilder:
         self,
         *,
         force: bool = False,
-        workers: int = 1,
-        advance: Callable[[int], None] = lambda documents: None,
+        resume: bool = False,
+        workers: Workers = THIS_PROCESS,
+        advance: Advance = unwatched,
     ) -> RebuildReport:
-        entity, body = self._entity, self._entity.index_body()
-        # Chosen while a dead rebuild's index still holds its name, which late writes may yet be sent to.
-        name = self._indexes.next_generation(entity.index)
-        self.abandon()
+        entity = self._entity
         live = self._our_index(entity.index)
-        if live and not force:
-            self._refuse_to_shrink(live)
-        if live and live.previous == name:
-            # That index has been deleted. This one must not pass for it while it is half filled.
-            self._indexes.record(live.name, previous=None)
-        with self._recorded(name, workers) as target:
-            self._step("rebuild.creating", name)
-            new = self._generations.create_for_loading(
-                name, body, live, owner=self._ownership.as_owner, **definition_record(entity)
-            )
-            verification = Verification(self._session, entity, self._indexes.require(name))
-            if new.template_additions:
-                log.warning("An index template added to the mapping: %s.", ", ".join(new.template_additions))
+        checkpoint = self._resumed(live) if resume else None
+        if checkpoint is None:
+            name = self._make_way(live, force)
+        else:
+            name = checkpoint.outset.notes["name"]
+            if live and live.name == name:
+                # It was interrupted after its swap.
+                self.abandon()
+                return self._report(self._target(name, workers), live.previous)
+        with self._recorded(name, workers, is_resumed=checkpoint is not None) as target:
+            is_in_doubt = checkpoint is not None and self._has_missed_changes(checkpoint, name)
+            checkpoint = checkpoint or self._create(name, live)
+            new = NewIndex(**checkpoint.outset.notes)
+            verification = Verification(self._session, entity, checkpoint.outset.start)
             self._step("rebuild.filling", name)
-            target.fill(advance)
+            target.fill(checkpoint, advance)
             self._step("rebuild.restoring", name)
             self._generations.start_serving(new)
             self._step("rebuild.verifying", name)
-            target.verify()
+            target.verify(is_in_doubt=is_in_doubt)
             previous = live.name if live else None
             if live and live.name == entity.index:
                 target.require_whole(force)
@@ -133,14 +137,16 @@ class Rebuilder:
             if live and not force:
                 # Again, in case a table was truncated during the fill.
                 self._refuse_to_shrink(live, name)
-        return self._swap(live, target, verification, previous, new.aliases)
+        report = self._swap(live, target, verification, previous, new.aliases)
+        checkpoint.mark_done()
+        return report
 
     def roll_back(
         self,
         *,
         force: bool = False,
-        workers: int = 1,
-        advance: Callable[[int], None] = lambda documents: None,
+        workers: Workers = THIS_PROCESS,
+        advance: Advance = unwatched,
     ) -> RebuildReport:
         """The previous index has had no writes since it was replaced, so it is repaired first."""
         entity, unfinished = self._entity, find_rebuild(self._session, self._entity.name)
@@ -160,7 +166,7 @@ class Rebuilder:
             )
         self._indexes.make_writable(previous)
         with self._recorded(previous.name, workers) as target:
-            verification = Verification(self._session, entity, previous)
+            verification = Verification(self._session, entity, note_start(self._session, entity, previous))
             self._step("rebuild.repairing", target.name)
             target.repair(advance)
             target.replay()
@@ -171,6 +177,7 @@ class Rebuilder:
         """Clear up after a rebuild that died. Returns its index if that was given up."""
         entity = self._entity
         self._lock.confirm()
+        forget_fill(self._session, "rebuild", entity.name)
         live = self._indexes.find(entity.index)
         unfinished = self._ownership.trusted_rebuild(entity.name, entity.index, live)
         if unfinished is None:
@@ -199,6 +206,47 @@ class Rebuilder:
             self._indexes.delete(name)
         return old
 
+    def _make_way(self, live: IndexState | None, force: bool) -> str:
+        """Returns the new index's name."""
+        # Chosen while a dead rebuild's index still holds its name, which late writes may yet be sent to.
+        name = self._indexes.next_generation(self._entity.index)
+        self.abandon()
+        if live and not force:
+            self._refuse_to_shrink(live)
+        if live and live.previous == name:
+            # That index has been deleted. This one must not pass for it while it is half filled.
+            self._indexes.record(live.name, previous=None)
+        return name
+
+    def _create(self, name: str, live: IndexState | None) -> Checkpoint:
+        entity = self._entity
+        self._step("rebuild.creating", name)
+        new = self._generations.create_for_loading(
+            name, entity.index_body(), live, owner=self._ownership.as_owner, **definition_record(entity)
+        )
+        if new.template_additions:
+            log.warning("An index template added to the mapping: %s.", ", ".join(new.template_additions))
+        index = self._indexes.require(name)
+        return Checkpoint.begin(self._deployment, self._session, entity, "rebuild", index, **asdict(new))
+
+    def _resumed(self, live: IndexState | None) -> Checkpoint | None:
+        """Only while the rebuild has stayed on record have the pollers kept its finished ranges up to date."""
+        entity = self._entity
+        unfinished = self._ownership.trusted_rebuild(entity.name, entity.index, live)
+        index = self._indexes.find(unfinished.index_name) if unfinished else live
+        return Checkpoint.resume(self._deployment, self._session, entity, "rebuild", index)
+
+    def _has_missed_changes(self, checkpoint: Checkpoint, name: str) -> bool:
+        """A restore, a failover or a migration since the interruption may have changed rows with no signal."""
+        before, now = (
+            checkpoint.outset.start,
+            note_start(self._session, self._entity, self._indexes.require(name)),
+        )
+        return (
+            now.doubts_raised != before.doubts_raised
+            or change_between(before.evidence, now.evidence) is not None
+        )
+
     def _our_index(self, name: str) -> IndexState | None:
         """Ownership is judged afresh, because another database may have adopted the index during a long fill."""
         state = self._indexes.find(name)
@@ -210,22 +258,31 @@ class Rebuilder:
         log.info("%s: %s %s.", self._entity.name, _STEP_WORDS[event], index_name)
         announce(event, self._entity.name)
 
-    def _target(self, name: str, workers: int) -> RebuildTarget:
+    def _target(self, name: str, workers: Workers) -> RebuildTarget:
         return RebuildTarget(self._deployment, self._session, self._entity, name, workers)
 
     @contextmanager
-    def _recorded(self, name: str, workers: int) -> Iterator[RebuildTarget]:
-        """A failure inside gives the rebuild up, as far as the servers allow."""
+    def _recorded(self, name: str, workers: Workers, *, is_resumed: bool = False) -> Iterator[RebuildTarget]:
+        """A failure inside gives the rebuild up, as far as the servers allow, unless it is worth resuming."""
         self._lock.confirm()
-        begin_rebuild(self._session, Rebuild(self._entity.name, name, self._entity.definition.hash))
+        if not is_resumed:
+            begin_rebuild(self._session, Rebuild(self._entity.name, name, self._entity.definition.hash))
         try:
             self._triggers.add_missing()
             yield self._target(name, workers)
-        except (ToolkitError, KeyboardInterrupt):
+        except (ToolkitError, KeyboardInterrupt) as error:
             with suppress(ToolkitError):
-                self.abandon()
-                self._triggers.take_back()
+                self._session.reopen()
+                if isinstance(error, Unverified) or not self._has_finished_a_range():
+                    self.abandon()
+                    self._triggers.take_back()
             raise
+
+    def _has_finished_a_range(self) -> bool:
+        own = (self._entity.name, "rebuild")
+        return any(
+            (each.entity_type, each.job) == own and each.documents for each in unfinished_fills(self._session)
+        )
 
     def _refuse_to_shrink(self, live: IndexState, successor: str | None = None) -> None:
         loss = shrinkage(self._deployment, self._session, self._entity, live.name, successor)
@@ -249,7 +306,7 @@ class Rebuilder:
         self._step("rebuild.swapping", target.name)
         self._indexes.record(
             target.name,
-            **succession_record(self._session, entity, live),
+            **succession_record(self._deployment, self._session, entity, live),
             previous=previous,
             is_rolled_back_to=is_rollback,
         )

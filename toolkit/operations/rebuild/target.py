@@ -1,6 +1,6 @@
 """The index that a rebuild is making equal to the database, and the documents that have not reached it."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import closing
 from itertools import islice
 
@@ -11,6 +11,9 @@ from toolkit.documents.model.ids import Id, chunked
 from toolkit.errors import Unverified
 from toolkit.operations.fill.failures import keep_first
 from toolkit.operations.fill.run import fill
+from toolkit.operations.ranges.checkpoint import Checkpoint
+from toolkit.operations.ranges.work import Advance, unwatched
+from toolkit.operations.ranges.workers import Workers
 from toolkit.operations.reconcile import Reconciliation, Scope
 from toolkit.outbox.rebuilds import replay_pages
 from toolkit.outbox.rows import interpret_all
@@ -21,7 +24,7 @@ _FAILURES_NAMED = 5
 
 class RebuildTarget:
     def __init__(
-        self, deployment: Deployment, session: Session, entity: Entity, name: str, workers: int
+        self, deployment: Deployment, session: Session, entity: Entity, name: str, workers: Workers
     ) -> None:
         self.name = name
         self.failed: set[Id] = set()
@@ -33,28 +36,23 @@ class RebuildTarget:
         self._workers = workers
         self._knows_every_failure = True
 
-    def fill(self, advance: Callable[[int], None]) -> None:
+    def fill(self, checkpoint: Checkpoint, advance: Advance) -> None:
         filled = fill(
-            self._deployment,
-            self._session,
-            self._entity,
-            only_index=self.name,
-            workers=self._workers,
-            advance=advance,
+            self._deployment, self._session, self._entity, checkpoint, self._workers, advance, self.name
         )
         self._add_failures(filled.failures)
         self._knows_every_failure = filled.failed == len(filled.failures)
 
-    def verify(self) -> None:
+    def verify(self, *, is_in_doubt: bool) -> None:
         self.replay()
         indexes = self._deployment.indexes
         indexes.refresh(self.name)
         expected = self._entity.keys.count(self._session) - len(self.failed)
-        if not self._knows_every_failure or indexes.count(self.name) != expected:
+        if is_in_doubt or not self._knows_every_failure or indexes.count(self.name) != expected:
             # Under live writes the counts may differ for no bad reason; the contents settle it.
             self.repair()
 
-    def repair(self, advance: Callable[[int], None] = lambda documents: None) -> None:
+    def repair(self, advance: Advance = unwatched) -> None:
         run = Reconciliation(
             self._deployment, self._session, self._entity, only_index=self.name, workers=self._workers
         )

@@ -4,7 +4,6 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from functools import partial
-from typing import NamedTuple
 
 from toolkit.background import in_background
 from toolkit.database.session import Session
@@ -13,6 +12,7 @@ from toolkit.documents.entity import Entity
 from toolkit.documents.model.built import Built
 from toolkit.documents.model.ids import Id
 from toolkit.errors import Outage
+from toolkit.operations.ranges.work import Result
 from toolkit.operations.reconcile.difference import difference
 from toolkit.patience import patiently
 from toolkit.search.reading import Stored, fetch, fetch_versions
@@ -23,14 +23,9 @@ Suspects = dict[Id, int | None]
 _FETCHERS = 2
 
 
-class Compared(NamedTuple):
-    documents: int
-    suspects: Suspects
-
-
 def compare_batches(
     deployment: Deployment, session: Session, entity: Entity, batches: Iterable[Sequence[Id]], index: str
-) -> Iterator[Compared]:
+) -> Iterator[Result]:
     """Builds each batch while the one before is fetched. A batch is fetched only once its size is known."""
     waiting: deque[tuple[Sequence[Id], Built, Future[list[Stored]]]] = deque()
 
@@ -41,7 +36,7 @@ def compare_batches(
     def build_patiently(_: Session, ids: Sequence[Id]) -> Built:
         return patiently(session, deployment.outage_seconds, partial(build_in_snapshot, ids))
 
-    def compare(ids: Sequence[Id], built: Built, fetching: Future[list[Stored]]) -> Compared:
+    def compare(ids: Sequence[Id], built: Built, fetching: Future[list[Stored]]) -> Result:
         try:
             found = fetching.result()
         except Outage:
@@ -51,9 +46,11 @@ def compare_batches(
                 session, deployment.outage_seconds, partial(fetch, deployment.search, index, ids)
             )
         pairs = zip(ids, found, strict=True)
-        return Compared(
+        return Result(
             len(ids),
-            {each: stored.version for each, stored in pairs if difference(built, each, stored.source)},
+            suspects=[
+                (each, stored.version) for each, stored in pairs if difference(built, each, stored.source)
+            ],
         )
 
     for ids, built in entity.build_all(session, batches, build_patiently):

@@ -13,8 +13,10 @@ from toolkit.deployment import Deployment
 from toolkit.documents.entity import Entity
 from toolkit.documents.model.ids import Id, chunked
 from toolkit.operations.fill.run import sync_batches
-from toolkit.operations.fill.workers import run_job
-from toolkit.operations.reconcile.compare import Compared, Suspects, compare_batches, suspected_orphans
+from toolkit.operations.ranges.checkpoint import Checkpoint
+from toolkit.operations.ranges.work import Advance, Job, Part, Result, do_part, unwatched
+from toolkit.operations.ranges.workers import THIS_PROCESS, Workers
+from toolkit.operations.reconcile.compare import Suspects, compare_batches, suspected_orphans
 from toolkit.operations.reconcile.confirm import Confirmed, confirm
 from toolkit.operations.reconcile.coverage import Cover
 from toolkit.operations.reconcile.guard import is_mass_deletion
@@ -39,7 +41,7 @@ class Reconciliation:
         *,
         only_index: str | None = None,
         max_lag: float = math.inf,
-        workers: int = 1,
+        workers: Workers = THIS_PROCESS,
         repairs: Callable[[Confirmed], bool] = lambda found: True,
     ) -> None:
         self._deployment = deployment
@@ -48,6 +50,7 @@ class Reconciliation:
         self._only_index = only_index
         # By the read name, so that a comparison follows a swap to the index that is still being written.
         self._index = only_index or entity.index
+        self._comparing = partial(compare_batches, index=self._index)
         self._max_lag = max_lag
         self._workers = workers
         self._repairs = repairs
@@ -58,14 +61,20 @@ class Reconciliation:
         self.report = ReconcileReport(deployment.indexes.require(self._index).name)
         self._differing = Ledger(entity)
 
-    def compare(self, scope: Scope, advance: Callable[[int], None]) -> None:
+    def compare(self, scope: Scope, advance: Advance, checkpoint: Checkpoint | None = None) -> None:
+        """A checkpoint is only for the whole scope."""
         with self._timed(), closing(Ledger(self._entity)) as suspects:
             scanning = in_background(self._suspected_orphans, scope)
-            batches = scope.database_ids(self._session, self._entity, self._deployment.outage_seconds)
-            for compared in self._first_look(batches, self._workers):
-                suspects.add(compared.suspects)
+            if checkpoint:
+                results = checkpoint.results(self._comparing, self._workers, advance)
+            else:
+                parts = scope.parts(
+                    self._session, self._entity, self._workers, self._deployment.outage_seconds
+                )
+                results = self._run(self._comparing, parts, self._workers, advance)
+            for compared in results:
+                suspects.add(dict(compared.suspects))
                 self.report.checked += compared.documents
-                advance(compared.documents)
             with closing(scanning.result()) as orphans:
                 for page in orphans.pages(BATCH_IDS):
                     suspects.add(page)
@@ -75,9 +84,9 @@ class Reconciliation:
 
     def compare_rows(self, ids: list[Id]) -> None:
         """One slice of a comparison, from the database's side."""
-        for compared in self._first_look([ids], 1):
-            self.report.checked += compared.documents
-            self._report_confirmed(compared.suspects)
+        compared = self._first_look(ids)
+        self.report.checked += compared.documents
+        self._report_confirmed(dict(compared.suspects))
 
     def compare_index(self) -> Iterator[None]:
         """The other side of it. This yields after each slice."""
@@ -103,11 +112,9 @@ class Reconciliation:
         with self._timed():
             for page in self._differing.pages(_SUSPECTS_PER_SNAPSHOT):
                 left: dict[Id, str] = {}
-                batches, workers = chunked(page, BATCH_IDS), self._workers if len(page) > BATCH_IDS else 1
-                for outcome in run_job(
-                    write, self._deployment, self._session, self._entity, batches, workers
-                ):
-                    left |= outcome.failed
+                workers = self._workers if len(page) > BATCH_IDS else THIS_PROCESS
+                for written in self._run(write, chunked(page, workers.range_size(len(page))), workers):
+                    left |= dict(written.failures)
                 still_differing = self._still_differing([each for each in page if each not in left])
                 self.rewritten_in_vain.update(islice(still_differing, FINDINGS_KEPT))
                 left |= still_differing
@@ -121,9 +128,14 @@ class Reconciliation:
     def close(self) -> None:
         self._differing.close()
 
-    def _first_look(self, batches: Iterable[list[Id]], workers: int) -> Iterator[Compared]:
-        job = partial(compare_batches, index=self._index)
-        return run_job(job, self._deployment, self._session, self._entity, batches, workers)
+    def _run(
+        self, job: Job, parts: Iterable[Part], workers: Workers, advance: Advance = unwatched
+    ) -> Iterator[Result]:
+        for _, result in workers.run(job, self._deployment, self._session, self._entity, parts, advance):
+            yield result
+
+    def _first_look(self, ids: list[Id]) -> Result:
+        return do_part(self._comparing, self._deployment, self._session, self._entity, ids)
 
     def _suspected_orphans(self, scope: Scope) -> Ledger:
         orphans = Ledger(self._entity)
@@ -164,9 +176,7 @@ class Reconciliation:
 
     def _still_differing(self, written: list[Id]) -> dict[Id, str]:
         """An accepted write is no proof: a transform may vary, or an ingest pipeline rewrite the document."""
-        suspects: Suspects = {}
-        for compared in self._first_look(chunked(written, BATCH_IDS), 1):
-            suspects |= compared.suspects
+        suspects = dict(self._first_look(written).suspects)
         return {
             each: f"still {kind} after it was written: {', '.join(fields)}".removesuffix(": ")
             for each, (kind, fields, _), cover in self._confirm(suspects)

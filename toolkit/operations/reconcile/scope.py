@@ -11,6 +11,8 @@ from toolkit.documents.entity import Entity
 from toolkit.documents.model.ids import Id, chunked
 from toolkit.documents.read.keys import EVERY_KEY, KeyRange
 from toolkit.errors import ConfigError
+from toolkit.operations.ranges.work import Part
+from toolkit.operations.ranges.workers import Workers
 from toolkit.search.client import SearchClient
 from toolkit.search.reading import scan_ids
 from toolkit.sync.pipeline import BATCH_IDS
@@ -44,10 +46,15 @@ class Scope:
         rows = entity.keys.count(session, self.range)
         return min(rows, self.sample or rows)
 
-    def database_ids(self, session: Session, entity: Entity, outage_seconds: float) -> Iterator[list[Id]]:
-        if self.sample is None:
-            return entity.keys.pages(session, BATCH_IDS, self.range, outage_seconds=outage_seconds)
-        return chunked(entity.keys.sample(session, self.sample, self.range), BATCH_IDS)
+    def parts(
+        self, session: Session, entity: Entity, workers: Workers, outage_seconds: float
+    ) -> Iterator[Part]:
+        if self.sample is not None:
+            return chunked(
+                entity.keys.sample(session, self.sample, self.range), workers.range_size(self.sample)
+            )
+        size = workers.range_size(entity.keys.estimate(session, self.range))
+        return entity.keys.split(session, size, self.range, outage_seconds=outage_seconds)
 
     def index_ids(
         self, client: SearchClient, index: str, size: int, session: Session, entity: Entity

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from toolkit.config import Config
 from toolkit.config.expansion import escaped
+from toolkit.config.urls import without_passwords
 from toolkit.operations.scaffold.draft import Draft
 from toolkit.terminal import one_line
 
@@ -24,18 +25,10 @@ def scaffold_text(config: Config, entities: Sequence[Draft]) -> str:
     search = config.search.url or "http://localhost:9200"
     lines = [_HEADER]
     for section, urls in (("database", config.database.url), ("search", search)):
-        # Split only where another URL begins: a stray comma may be part of a password.
-        each = re.split(r",\s*(?=https?://)", urls) if isinstance(urls, str) else urls
-        lines += [f"[{section}]", f"url = {_string(','.join(map(_without_password, each)))}", ""]
+        lines += [f"[{section}]", f"url = {_string(without_passwords(urls))}", ""]
     for entity in entities:
         lines += _section(entity, [])
     return "\n".join(lines).rstrip()
-
-
-def _without_password(url: str) -> str:
-    """Even in a URL that is malformed because of what its password holds."""
-    without_login = re.sub(r"(://[^:/]*):.*@", r"\1@", url)
-    return re.sub(r"(?i)(passw[^=&]*=)[^&]*", r"\1", without_login)
 
 
 def _section(draft: Draft, above: list[str]) -> Iterator[str]:

@@ -7,7 +7,7 @@ import msgspec
 from toolkit.database.session import Session
 from toolkit.deployment import Deployment
 from toolkit.documents.entity import Entity
-from toolkit.outbox.heartbeat import read_heartbeat
+from toolkit.outbox.heartbeat import read_pollers
 from toolkit.outbox.verification import await_fill
 from toolkit.search.indexes import IndexState
 
@@ -16,12 +16,13 @@ def definition_record(entity: Entity) -> dict[str, Any]:
     return {"definition": entity.definition.hash, "outline": msgspec.to_builtins(entity.definition.outline)}
 
 
-def succession_record(session: Session, entity: Entity, live: IndexState | None) -> dict[str, Any]:
+def succession_record(
+    deployment: Deployment, session: Session, entity: Entity, live: IndexState | None
+) -> dict[str, Any]:
     """What to record on the index, so that a poller with an earlier definition stops writing to it."""
     earlier = {live.definition, *live.replaces} if live else set()
-    heartbeat = read_heartbeat(session)
-    if heartbeat:
-        earlier.add(heartbeat[1].definitions.get(entity.name))
+    pollers = read_pollers(session, deployment.config.poller)
+    earlier |= {each.report.definitions.get(entity.name) for each in pollers.heartbeats}
     return definition_record(entity) | {
         "replaces": sorted(definition for definition in earlier - {entity.definition.hash} if definition),
         "mapped_for": None,
@@ -33,4 +34,4 @@ def take_over(deployment: Deployment, session: Session, entity: Entity, live: In
     """Call before rewriting the live index whole. Or the audit would put the earlier documents back."""
     if live.definition != entity.definition.hash:
         await_fill(session, entity.name)
-        deployment.indexes.record(live.name, **succession_record(session, entity, live))
+        deployment.indexes.record(live.name, **succession_record(deployment, session, entity, live))

@@ -3,24 +3,27 @@
 from toolkit.database.session import Session
 from toolkit.documents.entity import Entity
 from toolkit.operations.standing.evidence import doubt_of, gather_evidence
-from toolkit.outbox.verification import mark_filled, mark_verified, raise_doubt, read_record
+from toolkit.outbox.verification import Start, mark_filled, mark_verified, raise_doubt, read_record
 from toolkit.search.indexes import IndexState
 
 
-class Verification:
-    """Make it before the first document is read."""
+def note_start(session: Session, entity: Entity, index: IndexState) -> Start:
+    """Call before the first document is read."""
+    record, evidence = read_record(session, entity.name), gather_evidence(session, entity, index)
+    return Start(evidence, record.doubts_raised, doubt_of(record, evidence) is not None)
 
-    def __init__(self, session: Session, entity: Entity, index: IndexState) -> None:
+
+class Verification:
+    def __init__(self, session: Session, entity: Entity, start: Start) -> None:
         self._session = session
         self._name = entity.name
-        self._record = read_record(session, entity.name)
-        self._evidence = gather_evidence(session, entity, index)
-        self.was_needed = doubt_of(self._record, self._evidence) is not None
+        self._start = start
+        self.was_needed = start.was_unverified
 
     def passed(self) -> None:
         if self.was_needed:
             mark_filled(self._session, self._name)
-            mark_verified(self._session, self._name, self._record.doubts_raised, self._evidence)
+            mark_verified(self._session, self._name, self._start.doubts_raised, self._start.evidence)
 
     def failed(self, reason: str, *, has_filled: bool) -> None:
         """Once every document has been tried, what is left is the poller's job."""

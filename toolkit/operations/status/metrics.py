@@ -16,6 +16,7 @@ from toolkit.deployment import Deployment
 from toolkit.errors import Outage
 from toolkit.operations.standing.assess import assess
 from toolkit.operations.status.timeouts import deployment_with_short_timeouts
+from toolkit.outbox.heartbeat import read_pollers
 from toolkit.outbox.reports.backlog import Backlog, read_backlogs
 from toolkit.poller.loop import Poller
 
@@ -27,6 +28,7 @@ _LONGEST_SCRAPE = 2.5
 @dataclass
 class _Found:
     backlogs: dict[str, Backlog] = field(default_factory=dict)
+    pollers: int | None = None
     standings: list[Metric] = field(default_factory=list)
 
 
@@ -49,7 +51,9 @@ class PollerMetrics(Collector):
 
     def collect(self) -> Iterator[Metric]:
         poller, tally = self._poller, self._poller.tally
-        yield GaugeMetricFamily("toolkit_leader", "1 if this poller holds the lock.", poller.is_leader)
+        yield GaugeMetricFamily(
+            "toolkit_leader", "1 if this poller is the one that runs the audit.", poller.is_leader
+        )
         yield GaugeMetricFamily(
             "toolkit_silence_seconds", "Since the last cycle, or the last try for the lock.", self._silence
         )
@@ -85,6 +89,10 @@ class PollerMetrics(Collector):
             for state in ("pending", "processing", "retrying", "dead_letters"):
                 rows.add_metric([name, state], getattr(backlog, state))
         yield from (rows, lag, *standings)
+        if found.pollers is not None:
+            yield GaugeMetricFamily(
+                "toolkit_pollers", "Pollers that are working on this outbox.", found.pollers
+            )
 
     def _read_servers(self, found: _Found) -> None:
         if self._deployment.config.entity != self._held.config.entity:
@@ -92,6 +100,7 @@ class PollerMetrics(Collector):
         with self._deployment.connect() as session:
             unfinished = read_backlogs(session, self._deployment.registry.canonical_name)
             found.backlogs = {name: Backlog() for name in self._deployment.config.entity} | unfinished
+            found.pollers = len(read_pollers(session, self._deployment.config.poller).running)
             found.standings = self._standing_metrics(session)
 
     def _standing_metrics(self, session: Session) -> list[Metric]:

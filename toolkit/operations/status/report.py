@@ -6,14 +6,15 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 
 from toolkit.config.durations import format_duration
-from toolkit.database.server import is_read_only
 from toolkit.database.session import Session
 from toolkit.deployment import Deployment
 from toolkit.documents.model.ids import Id
 from toolkit.errors import ConfigError
 from toolkit.operations.standing.assess import assess
-from toolkit.outbox.heartbeat import read_heartbeat
-from toolkit.outbox.lock import is_taken, poller_lock_name, rebuild_lock_name
+from toolkit.operations.status.pollers import PollerStatus, look_at_pollers
+from toolkit.operations.status.problem import StatusProblem
+from toolkit.outbox.fills import FillProgress, unfinished_fills
+from toolkit.outbox.lock import is_taken, rebuild_lock_name
 from toolkit.outbox.reports.backlog import Backlog, read_backlogs
 from toolkit.outbox.sweeps import due_rows, unswept_span
 from toolkit.search.client import SearchOutage
@@ -21,8 +22,6 @@ from toolkit.search.condition import index_condition
 from toolkit.search.indexes import IndexState
 from toolkit.sync.ownership import Ownership
 
-# A healthy poller's heartbeat can be a few seconds old, however small a lag is asked for.
-_SHORTEST_SILENCE = 10
 # The poller reports either as a broken entity.
 _BROKEN = ("broken", "owner")
 
@@ -41,6 +40,8 @@ class EntityStatus(Backlog):
     index: str | None = None
     documents: int | None = None
     rebuild: RebuildStatus | None = None
+    fills: list[FillProgress] = field(default_factory=list)
+    """Each backfill, rebuild and reconcile that is running or was interrupted."""
     is_verified: bool = False
     needs: str | None = None
     """The command, backfill or rebuild, that an edit of the config calls for."""
@@ -51,25 +52,12 @@ class EntityStatus(Backlog):
 
 
 @dataclass
-class PollerStatus:
-    is_running: bool
-    heartbeat_age_seconds: float | None = None
-    host: str | None = None
-    pid: int | None = None
-
-
-@dataclass(frozen=True)
-class StatusProblem:
-    kind: str
-    """outage, broken, lag, poller, owner, config, capture or unverified."""
-    entity: str | None
-    reason: str
-
-
-@dataclass
 class Status:
     healthy: bool
     poller: PollerStatus
+    """The leader, or else the one that was heard from last."""
+    pollers: list[PollerStatus]
+    """Those that are running."""
     entities: dict[str, EntityStatus]
     problems: list[StatusProblem] = field(default_factory=list)
 
@@ -78,6 +66,9 @@ def read_status(deployment: Deployment, session: Session, max_lag: float) -> Sta
     entities = {name: EntityStatus() for name in deployment.config.entity}
     for name, backlog in read_backlogs(session, deployment.registry.canonical_name).items():
         entities[name] = EntityStatus(**vars(backlog))
+    for fill in unfinished_fills(session):
+        if fill.entity_type in entities:
+            entities[fill.entity_type].fills.append(fill)
     problems = _look_at_indexes(deployment, session, entities)
     for name, entity in entities.items():
         if entity.broken and not any(each.entity == name and each.kind in _BROKEN for each in problems):
@@ -86,7 +77,7 @@ def read_status(deployment: Deployment, session: Session, max_lag: float) -> Sta
         deployment, session, max_lag, {each.entity for each in problems if each.kind in _BROKEN}
     )
     is_work_waiting = any(entity.pending or entity.processing for entity in entities.values())
-    poller, reported = _look_at_poller(deployment, session, max_lag, is_work_waiting)
+    poller, pollers, reported = look_at_pollers(deployment, session, max_lag, is_work_waiting)
     # What was seen here just now says more than the poller's account of the same trouble.
     seen = {(problem.kind, problem.entity) for problem in problems}
     seen |= {("broken", entity) for kind, entity in seen if kind in _BROKEN}
@@ -97,7 +88,7 @@ def read_status(deployment: Deployment, session: Session, max_lag: float) -> Sta
             problems.append(
                 StatusProblem("lag", name, f"A change has waited {waited}; the limit is {limit}.")
             )
-    return Status(not problems, poller, entities, problems)
+    return Status(not problems, poller, pollers, entities, problems)
 
 
 def _look_at_indexes(
@@ -155,27 +146,3 @@ def _look_at_rebuild(
         return None
     documents = index_condition(deployment.indexes, rebuild.index_name).documents
     return RebuildStatus(rebuild.index_name, documents, is_taken(session, rebuild_lock_name(session, name)))
-
-
-def _look_at_poller(
-    deployment: Deployment, session: Session, max_lag: float, is_work_waiting: bool
-) -> tuple[PollerStatus, list[StatusProblem]]:
-    is_running = is_taken(session, poller_lock_name(session, deployment.config.poller))
-    absent = [StatusProblem("poller", None, "No poller is running. Start `toolkit poll`.")]
-    if is_read_only(session):
-        # A poller keeps letting go of the lock there, and cannot write its heartbeat.
-        absent = [StatusProblem("outage", None, "The database is read-only, so no poller can work on it.")]
-    heartbeat = read_heartbeat(session)
-    if heartbeat is None:
-        return PollerStatus(is_running), absent if is_work_waiting and not is_running else []
-    age, report = heartbeat
-    poller = PollerStatus(is_running, round(age, 1), report.host, report.pid)
-    if not is_running:
-        # `poll --drain` on a timer is absent most of the time.
-        is_missed = not report.is_bounded or (is_work_waiting and age > max_lag)
-        return poller, absent if is_missed else []
-    problems = [StatusProblem(each.kind, name, each.reason) for name, each in report.problems.items()]
-    if age > max(max_lag, _SHORTEST_SILENCE):
-        silence = f"The poller holds its lock but has been silent for {format_duration(age)}. See its log."
-        problems.append(StatusProblem("poller", None, silence))
-    return poller, problems

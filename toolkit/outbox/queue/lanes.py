@@ -65,6 +65,7 @@ _UNTRIED_LAZY_ROWS = Statement(
         outbox.c.retry_after.is_(None),
         func.length(outbox.c.entity_ids) == len("[]"),
         outbox.c.error.is_(None),
+        outbox.c.crashes == 0,
     )
 )
 _ANY_FRESH_EDIT = Statement(

@@ -4,8 +4,9 @@ Rows are changed by primary key, because a statement on a range would wait on an
 """
 
 from collections.abc import Iterable
+from typing import Any
 
-from sqlalchemy import Update, delete, func, null, update
+from sqlalchemy import Column, ColumnElement, Update, delete, func, null, update
 
 from toolkit.database.session import Session
 from toolkit.documents.model.ids import chunked
@@ -14,7 +15,7 @@ from toolkit.outbox.statements import Statement, Value, given, is_among, seconds
 from toolkit.outbox.tables import BY_PRIMARY_KEY, outbox
 
 _IDS_PER_STATEMENT = 5000
-_MOST_ATTEMPTS_STORED = 255
+_HIGHEST_COUNT_STORED = 255
 
 
 def _leaving(status: str) -> Update:
@@ -22,29 +23,42 @@ def _leaving(status: str) -> Update:
     return update(outbox).with_hint(BY_PRIMARY_KEY).where(is_chosen, outbox.c.status == status)
 
 
-CLAIM = Statement(_leaving(PENDING).values(status=PROCESSING, locked_at=func.now()))
-COMPLETE = Statement(_leaving(PROCESSING).values(status=DONE, processed_at=func.now(), error=null()))
-COMPLETE_UNCLAIMED = Statement(_leaving(PENDING).values(status=DONE, processed_at=func.now()))
-RELEASE = Statement(_leaving(PROCESSING).values(status=PENDING, locked_at=null()))
-RELEASE_WITH_NOTE = Statement(
-    _leaving(PROCESSING).values(status=PENDING, locked_at=null(), error=given("note"))
+def _leaving_owner() -> Update:
+    """The stamp is cleared, so that it is only ever on a row that its poller has in hand."""
+    is_its_row = outbox.c.claimed_by.is_not_distinct_from(given("owner"))
+    return _leaving(PROCESSING).where(is_its_row).values(claimed_by=null())
+
+
+def _counting(column: Column[int], more: ColumnElement[Any] | int) -> ColumnElement[Any]:
+    return func.least(column + more, _HIGHEST_COUNT_STORED)
+
+
+_released = _leaving_owner().values(status=PENDING, locked_at=null())
+
+CLAIM = Statement(
+    _leaving(PENDING).values(status=PROCESSING, locked_at=func.now(), claimed_by=given("owner"))
 )
-LEAVE_WITH_NOTE = Statement(_leaving(PROCESSING).values(error=given("note")))
+COMPLETE = Statement(_leaving_owner().values(status=DONE, processed_at=func.now(), error=null()))
+COMPLETE_UNCLAIMED = Statement(_leaving(PENDING).values(status=DONE, processed_at=func.now()))
+RELEASE = Statement(_released)
+RELEASE_AFTER_CRASH = Statement(_released.values(crashes=_counting(outbox.c.crashes, 1)))
+RELEASE_WITHOUT_NOTE = Statement(_released.values(error=null()))
+LEAVE_WITH_NOTE = Statement(_leaving_owner().values(error=given("note"), crashes=0))
 RETRY_LATER = Statement(
-    _leaving(PROCESSING).values(
-        status=PENDING,
-        locked_at=null(),
+    _released.values(
         retry_count=outbox.c.retry_count + 1,
         retry_after=seconds_after(func.now(), given("delay")),
         error=given("note"),
+        crashes=0,
     )
 )
 PARK = Statement(
-    _leaving(PROCESSING).values(
+    _leaving_owner().values(
         status=PARKED,
         processed_at=func.now(),
-        retry_count=func.least(outbox.c.retry_count + given("attempts"), _MOST_ATTEMPTS_STORED),
+        retry_count=_counting(outbox.c.retry_count, given("attempts")),
         error=given("note"),
+        crashes=0,
     )
 )
 REQUEUE = Statement(
