@@ -50,6 +50,11 @@ class Team:
         )
 
     def stamps_of(self, member: Member) -> set[int]:
-        """The numbers with which it marks its claims. It has none until it has joined."""
-        reports = query(self.connection, "SELECT id, report FROM reindex_poller")
-        return {stamp for stamp, report in reports if member.process.includes(json.loads(report)["pid"])}
+        """The numbers with which it marks its claims. It has none until it is ready for work."""
+        rows = query(self.connection, "SELECT id, report FROM reindex_poller")
+        reports = {stamp: json.loads(report) for stamp, report in rows}
+        return {
+            stamp
+            for stamp, each in reports.items()
+            if each["definitions"] and member.process.includes(each["pid"])
+        }
