@@ -16,13 +16,24 @@ def pytest_configure():
     """No test may reach a server, or read a config, that the developer's shell points to."""
     for variable in ("TOOLKIT_CONFIG", "TOOLKIT_DATABASE_URL", "TOOLKIT_SEARCH_URL"):
         os.environ.pop(variable, None)
+    # botocore would otherwise look for an instance's metadata address.
+    os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
     # A shell starts background jobs with Ctrl-C ignored, and the processes under test would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+@pytest.fixture(autouse=True)
+def _whole_engine(request):
+    if (
+        request.node.get_closest_marker("whole_engine")
+        and not request.getfixturevalue("search_server").is_whole
+    ):
+        pytest.skip("This build of Elasticsearch lacks a module that the test needs.")
+
+
 def pytest_addoption(parser):
     parser.addoption("--database", default="auto", help="mariadb or mysql. Default: MariaDB if installed.")
-    parser.addoption("--search", default=None, help="The OpenSearch version: 2.19 or 3.5.")
+    parser.addoption("--search", default=None, help="OpenSearch 2.19 or 3.5, or 8.19 for Elasticsearch.")
     parser.addoption("--seeds", default=None, help="The property tests' seeds, as FIRST-LAST.")
 
 
@@ -35,7 +46,8 @@ def database_server(pytestconfig):
 @pytest.fixture(scope="session")
 def search_server(pytestconfig):
     # A low request limit lets a test go past it cheaply.
-    with local_search(pytestconfig.getoption("search"), {"http.max_content_length": "8mb"}) as server:
+    settings = {"http.max_content_length": "8mb", "action.destructive_requires_name": False}
+    with local_search(pytestconfig.getoption("search"), settings, vectors=True) as server:
         yield server
 
 

@@ -179,10 +179,10 @@ def test_an_unreachable_engine_spends_no_attempt_and_needs_no_restart(shop):
     shop.configure(SHOP_CONFIG, poller='retry_delays = []\nmax_backoff = "100ms"')
     link.cut()
     row = shop.signal("product", [1])
-    assert "Cannot reach OpenSearch" in shop.run("poll", "--once", expect=3).stderr
+    assert "Cannot reach the search engine" in shop.run("poll", "--once", expect=3).stderr
     poller = shop.start_poller()
     poller.wait_for("poller.waiting", "product")
-    assert "Cannot reach OpenSearch" in poller.log()
+    assert "Cannot reach the search engine" in poller.log()
     link.heal()
 
     shop.wait_for_status(row, "done")

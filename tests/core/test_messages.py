@@ -99,7 +99,7 @@ def test_absent_things_are_reported_and_lose_nothing(shop, subtests):
         (database_url.replace(password, "a@b/" + password), search_url, 2, "percent-encoded"),
         (database_url + "?ssl_ca=ca.pem", search_url, 2, "set database.tls or database.ca_file"),
         (shop.database_url, search_url, 3, "Cannot reach the database at 127.0.0.1"),
-        (database_url, shop.search_url, 3, "Cannot reach OpenSearch at 127.0.0.1"),
+        (database_url, shop.search_url, 3, "Cannot reach the search engine at 127.0.0.1"),
         (database_url, search_url + "/pre@fix", 2, "search.url must look like"),
         (database_url + "#x", search_url, 3, "Unknown database"),
         (database_url, "localhost", 2, "search.url must look like"),

@@ -106,7 +106,7 @@ def test_a_swap_whose_reply_is_lost_still_counts(live, rebuild, monkeypatch, cap
 def test_a_rebuild_that_never_hears_of_its_swap_can_be_rerun(live, rebuild, monkeypatch):
     link = live.link_search()
     live.configure(SHOP_CONFIG)
-    with pytest.raises(Outage, match="Cannot reach OpenSearch"):
+    with pytest.raises(Outage, match="Cannot reach the search engine"):
         rebuild({"swapping": lambda: lose_the_swaps_reply(live, link, monkeypatch, heals=False)})
     live.assert_in_step()
     link.heal()

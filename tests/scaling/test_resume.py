@@ -67,7 +67,7 @@ def test_a_killed_run_does_only_the_range_that_was_left(counted, command):
     assert report[{"backfill": "indexed", "rebuild": "documents", "reconcile": "checked"}[command]] == 1005
     counted.assert_in_step()
     counted.run("status")
-    assert not counted.sql("SELECT 1 FROM reindex_fill WHERE entity_type = 'product'")
+    assert not counted.sql("SELECT 1 FROM reindex_fill WHERE entity_type = 'product' AND job = %s", [command])
 
 
 def test_a_rebuild_that_is_told_to_stop_says_so_and_misses_nothing_meanwhile(counted):

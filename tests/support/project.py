@@ -19,7 +19,7 @@ from toolkit.config import load_config
 from toolkit.deployment import Deployment
 from toolkit.events import Event
 from toolkit.harness import LISTENING_TOOLKIT, TOOLKIT
-from toolkit.harness.checker import expected_documents
+from toolkit.harness.checker import exact_json, expected_documents
 from toolkit.harness.inside.listening import EVENTS_VARIABLE, heard
 from toolkit.harness.stack import tethered
 from toolkit.operations.fill.backfill import backfill
@@ -156,6 +156,16 @@ class Project:
 
     def document(self, index, document_id):
         return self.http("GET", f"/{self.index(index)}/_doc/{document_id}").get("_source")
+
+    def put_document(self, index, document_id, source):
+        """As another writer would."""
+        reply = self._http.request(
+            "PUT",
+            f"{self.stack.search.url}/{self.index(index)}/_doc/{document_id}?refresh=true",
+            body=exact_json.encode(source),
+            headers={"content-type": "application/json"},
+        )
+        assert reply.status < 300, reply.data
 
     def documents(self, index):
         """Every document, by its _id."""

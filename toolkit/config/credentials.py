@@ -12,10 +12,14 @@ def password(server: ServerConfig, in_url: str | None) -> str:
     if in_url:
         return in_url
     if server.password_env:
-        if server.password_env not in os.environ:
-            raise ConfigError(f"password_env names {server.password_env}, which is not set.")
-        return os.environ[server.password_env]
+        return secret("password_env", server.password_env)
     return read_user_file(server.password_file).rstrip("\n") if server.password_file else ""
+
+
+def secret(key: str, variable: str) -> str:
+    if variable not in os.environ:
+        raise ConfigError(f"{key} names {variable}, which is not set.")
+    return os.environ[variable]
 
 
 def verifying_context(server: ServerConfig) -> ssl.SSLContext:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 TypeName = Literal["boolean", "text", "keyword", "date", "geo_point", "object", "nested"]
 Pairs = dict[str, str]
@@ -60,6 +60,20 @@ class RelationConfig(NodeConfig, frozen=True, kw_only=True):
     )
 
 
+class VectorConfig(Struct, frozen=True, kw_only=True):
+    paths: Annotated[
+        tuple[str, ...],
+        Meta(description='The fields whose text is embedded, such as "maker.name".', min_length=1),
+    ] = field(name="from")
+    model: Annotated[
+        str | None, Meta(description="A model that fastembed runs. Beside `call`, it only names the model.")
+    ] = None
+    call: Annotated[
+        str | None, Meta(description="module:function, from a list of texts to a list of vectors.")
+    ] = None
+    dimensions: Annotated[int, Meta(description="The length of each vector.", gt=0, le=16_000)] | None = None
+
+
 class EntityConfig(NodeConfig, frozen=True, kw_only=True):
     index: Annotated[str, Meta(description="The name that applications search.")]
     key: Annotated[
@@ -80,3 +94,6 @@ class EntityConfig(NodeConfig, frozen=True, kw_only=True):
     builder: Annotated[
         str | None, Meta(description="module:factory, which builds documents in place of the tree.")
     ] = None
+    vector: Annotated[
+        dict[str, VectorConfig], Meta(description="Each adds an embedding of some fields.")
+    ] = {}

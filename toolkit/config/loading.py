@@ -10,7 +10,14 @@ from typing import Any, TypeVar, get_args
 import msgspec
 
 from toolkit.config.durations import Duration, parse_duration
-from toolkit.config.entities import AncestorsConfig, EntityConfig, JunctionConfig, RelationConfig, TypeName
+from toolkit.config.entities import (
+    AncestorsConfig,
+    EntityConfig,
+    JunctionConfig,
+    RelationConfig,
+    TypeName,
+    VectorConfig,
+)
 from toolkit.config.expansion import escaped, expand
 from toolkit.config.rules import check_entities
 from toolkit.config.settings import Config, DatabaseConfig, PollerConfig, SearchConfig
@@ -30,6 +37,7 @@ _NAMED_SECTIONS: dict[str, type[msgspec.Struct]] = {
     "entity": EntityConfig,
     "one": RelationConfig,
     "many": RelationConfig,
+    "vector": VectorConfig,
 }
 URL_VARIABLES = {"database": "TOOLKIT_DATABASE_URL", "search": "TOOLKIT_SEARCH_URL"}
 _MAY_BE_ZERO = {"retention", "stuck_after"}
@@ -116,7 +124,9 @@ class _SectionReader:
             raise ConfigError(f"{where} must be a table of keys, not a {type(raw).__name__}.")
         if sum(part in ("one", "many") for part in place) > MAX_TREE_DEPTH:
             raise ConfigError(f"{where} is nested deeper than the limit of {MAX_TREE_DEPTH} relations.")
-        known = {field.name: field for field in msgspec.structs.fields(kind) if field.name not in fixed}
+        known = {
+            field.encode_name: field for field in msgspec.structs.fields(kind) if field.name not in fixed
+        }
         unknown = raw.keys() - known.keys()
         if unknown:
             key = min(unknown)
@@ -124,7 +134,9 @@ class _SectionReader:
         missing = [name for name, field in known.items() if field.required and name not in raw]
         if missing:
             raise ConfigError(f"{where} needs the key {missing[0]!r}.")
-        values = {key: self._value(known[key].type, value, (*place, key)) for key, value in raw.items()}
+        values = {
+            known[key].name: self._value(known[key].type, value, (*place, key)) for key, value in raw.items()
+        }
         return kind(**fixed, **values)
 
     def _value(self, kind: Any, raw: object, place: tuple[str, ...]) -> Any:

@@ -2,7 +2,7 @@
 
 import re
 
-from toolkit.config.entities import NodeConfig, RelationConfig
+from toolkit.config.entities import NodeConfig, RelationConfig, VectorConfig
 from toolkit.config.settings import Config
 from toolkit.errors import ConfigError, did_you_mean
 
@@ -34,10 +34,21 @@ def check_entities(config: Config) -> None:
                 f"[entity.{name}] has both a builder and a tree. Beside a builder, keep only the relations to watch."
             )
         _check_relations(entity, f"entity.{name}", is_watched=entity.builder is not None)
+        for vector_name, vector in entity.vector.items():
+            _check_vector(vector_name, vector, f"entity.{name}.vector.{vector_name}")
         if entity.builder and not entity.mapping:
             raise ConfigError(f"[entity.{name}] has a builder, so it needs a mapping file too.")
         if not (entity.builder or entity.fields or entity.one or entity.many):
             raise ConfigError(f"[entity.{name}] needs `fields`: only listed columns reach the index.")
+
+
+def _check_vector(name: str, vector: VectorConfig, place: str) -> None:
+    if not re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII):
+        raise ConfigError(f"[{place}]: a vector's name is a letter, then letters, digits and '_'.")
+    if not (vector.model or vector.call):
+        raise ConfigError(f"[{place}] needs a `model`, or a `call` with its `dimensions`.")
+    if vector.call and not vector.dimensions:
+        raise ConfigError(f"[{place}] has a `call`, so it needs `dimensions` too.")
 
 
 def _check_relations(node: NodeConfig, place: str, *, is_watched: bool) -> None:

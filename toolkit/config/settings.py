@@ -33,6 +33,8 @@ class DatabaseConfig(ServerConfig, frozen=True, kw_only=True):
 class SearchConfig(ServerConfig, frozen=True, kw_only=True):
     url: str | tuple[str, ...] = ()
     timeout: Duration = _seconds(30)
+    api_key_env: str | None = None
+    aws_region: str | None = None
     gc_deletes: Duration = _seconds(600)
     bulk_documents: Positive = 4000
     bulk_bytes: Positive = 5 * 2**20

@@ -13,6 +13,7 @@ from toolkit.documents.read.batching import MOST_FETCHED_BYTES
 from toolkit.documents.read.items import Item
 from toolkit.documents.read.packing import BoundedReader, TooLarge
 from toolkit.documents.steps.encoding import encode_document, refuse_bad_bytes
+from toolkit.documents.steps.vectors import passages_of
 from toolkit.errors import BrokenEntity, Outage, describe
 
 if TYPE_CHECKING:
@@ -99,6 +100,8 @@ class Building:
                         f"its key {':'.join(column.name for column in entity.key.columns)}", document_id
                     )
                 source = encode_document(document, entity.transform, entity.most_document_bytes)
+                if source and entity.vectors:
+                    built.passages[document_id] = passages_of(entity.vectors, source)
             except (Exception, SystemExit) as error:
                 self._fail(document_id, error)
             else:

@@ -14,6 +14,7 @@ from toolkit.documents.model.built import Built
 from toolkit.documents.model.ids import Id
 from toolkit.documents.model.key import RootKey
 from toolkit.documents.model.mapping import index_body
+from toolkit.documents.model.outputs import outputs
 from toolkit.documents.model.planning import plan_tree
 from toolkit.documents.read.batching import BatchSize
 from toolkit.documents.read.builder import TreeBuilder
@@ -23,6 +24,7 @@ from toolkit.documents.read.keys import RootKeys
 from toolkit.documents.read.packing import BoundedReader
 from toolkit.documents.read.resolver import Resolver
 from toolkit.documents.read.schedule import Schedule
+from toolkit.documents.steps.vectors import Vector
 from toolkit.documents.usercode.own_builder import OwnBuilder
 from toolkit.errors import BrokenEntity, ConfigError
 
@@ -37,12 +39,14 @@ class Entity:
         catalog: Catalog,
         definition: Definition,
         user_code: Mapping[str, Callable[..., Any]],
+        vectors: Sequence[Vector],
     ) -> None:
         self.name = name
         self.declared = config.entity[name]
         self.index = self.declared.index
         self.has_own_builder = self.declared.builder is not None
         self.definition = definition
+        self.vectors = vectors
         self._config = config
         self._user_code = user_code
         self.batch_size = BatchSize(config.search.gc_deletes)
@@ -55,11 +59,15 @@ class Entity:
     def tables(self) -> list[str]:
         return sorted(self.resolver.routes)
 
-    def index_body(self) -> dict[str, Any]:
+    def index_body(self, *, is_for_creation: bool = False) -> dict[str, Any]:
+        """In OpenSearch's words. Only creation needs the vectors' lengths, which may take a model's library."""
         mapping = self.declared.mapping
         # A builder's relations only say what to watch.
         root = replace(self.root, relations=()) if self.has_own_builder else self.root
-        return index_body(root, self._config.base_dir / mapping if mapping else None)
+        vectors: dict[str, Any] = {}
+        for vector in self.vectors:
+            vectors |= vector.mapping(vector.embedder.dimensions if is_for_creation else 0)
+        return index_body(root, self._config.base_dir / mapping if mapping else None, vectors)
 
     def parse_id(self, given: object) -> Id:
         parsed = self.key.parse(given)
@@ -113,6 +121,12 @@ class Entity:
             self.root = plan_tree(self.name, self.declared, catalog)
         except QueryError as error:
             raise BrokenEntity(f"entity.{self.name}: {error.server_message}.") from None
+        for vector in self.vectors:
+            vector.check_against(
+                {} if self.has_own_builder else dict(outputs(self.root)),
+                f"entity.{self.name}.vector.{vector.name}",
+                is_whole=not (self.has_own_builder or self.declared.transform),
+            )
         self.key = RootKey(self.root.key)
         self.keys = RootKeys(self.root)
         self.resolver = Resolver(self.root)

@@ -10,6 +10,8 @@ from toolkit.database.catalog import Catalog
 from toolkit.database.sql import Queryable
 from toolkit.documents.definition import Definition, define
 from toolkit.documents.entity import Entity
+from toolkit.documents.steps.embedders import Embedder
+from toolkit.documents.steps.vectors import Vector
 from toolkit.documents.usercode.plugins import Plugin
 from toolkit.documents.usercode.sources import Sources
 from toolkit.errors import BrokenEntity, did_you_mean
@@ -37,6 +39,15 @@ class Registry:
         """It needs no database."""
         with self._loading:
             return define(self._declared(name), self._plugins_of(name))
+
+    def vectors(self, name: str) -> list[Vector]:
+        """They need no database."""
+        with self._loading:
+            plugins = self._plugins_of(name)
+            return [
+                Vector(vector, declared.paths, Embedder(declared, plugins.get(f"vector.{vector}.call")))
+                for vector, declared in self._declared(name).vector.items()
+            ]
 
     def entity(self, name: str, connection: Queryable) -> Entity:
         return self.entities(connection, [name])[0]
@@ -73,9 +84,13 @@ class Registry:
     def _plugins_of(self, name: str) -> dict[str, Plugin]:
         if name not in self._plugins:
             declared = self._declared(name)
+            references = {"builder": declared.builder, "transform": declared.transform}
+            references |= {
+                f"vector.{vector}.call": each.call for vector, each in sorted(declared.vector.items())
+            }
             self._plugins[name] = {
                 role: Plugin(reference, self.sources, f"entity.{name}.{role}")
-                for role, reference in (("builder", declared.builder), ("transform", declared.transform))
+                for role, reference in references.items()
                 if reference
             }
         return self._plugins[name]
@@ -90,7 +105,7 @@ class Registry:
                 del self._plugins[name]
                 raise
         # This reads the database, and so may wait. Other entities must not.
-        entity = Entity(name, config, catalog, definition, calls)
+        entity = Entity(name, config, catalog, definition, calls, self.vectors(name))
         with self._loading:
             if self.config.entity.get(name) is entity.declared:
                 self._entities[name] = entity

@@ -20,6 +20,7 @@ _QUIET: dict[str, Any] = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEV
 def dask_scheduler(directory: Path) -> Iterator[str]:
     """Gives its address."""
     file = directory / "scheduler.json"
+    file.unlink(missing_ok=True)
     with tethered(
         [*_DASK, "scheduler", *_LOOPBACK_ONLY, "--port", "0", "--scheduler-file", str(file)], **_QUIET
     ) as process:

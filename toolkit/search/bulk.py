@@ -151,7 +151,7 @@ class Push:
         except SearchRefusal as refusal:
             return self._isolate(ids, refusal)
         if len(items) < len(ids):
-            raise Outage(f"OpenSearch answered for only {len(items)} of {len(ids)} documents.")
+            raise Outage(f"The search engine answered for only {len(items)} of {len(ids)} documents.")
         turned_away = []
         for document_id, entry in zip(ids, items, strict=False):
             (item,) = entry.values()

@@ -47,8 +47,7 @@ def conflicts(wanted: dict[str, Any], present: dict[str, Any]) -> Iterator[str]:
 
 def analysis_conflicts(wanted: dict[str, Any], present: dict[str, Any]) -> Iterator[str]:
     """`wanted` is a create-index body's settings, and `present` an index's flat ones."""
-    for key, value in _flat(wanted):
-        name = key if key.startswith("index.") else f"index.{key}"
+    for name, value in flat_settings(wanted):
         if name.startswith("index.analysis.") and _as_list(value) != _as_list(present.get(name)):
             yield f"{name} differs"
 
@@ -75,12 +74,13 @@ def _find_field(mapping: dict[str, Any], name: str) -> dict[str, Any] | None:
     return _find_field(field, rest) if field and rest else field
 
 
-def _flat(settings: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def flat_settings(settings: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Each under its full name, however it was written."""
     for key, value in settings.items():
         if isinstance(value, dict):
-            yield from _flat(value, f"{prefix}{key}.")
+            yield from flat_settings(value, f"{prefix}{key}.")
         else:
-            yield prefix + key, value
+            yield f"index.{(prefix + key).removeprefix('index.')}", value
 
 
 def _as_list(value: Any) -> list[str]:

@@ -97,8 +97,14 @@ class Indexes:
     def require(self, name: str) -> IndexState:
         state = self.find(name)
         if state is None:
-            raise Outage(f"OpenSearch has no index {name}. Run `toolkit init`, then `toolkit backfill`.")
+            raise Outage(
+                f"The search engine has no index {name}. Run `toolkit init`, then `toolkit backfill`."
+            )
         return state
+
+    def own_body(self, body: dict[str, Any]) -> dict[str, Any]:
+        """An entity's index body, in this engine's words."""
+        return self._client.engine.index_body(body, lambda: self._client.version)
 
     def make_writable(self, state: IndexState) -> list[str]:
         """Give it the write alias, and tombstones that outlive any request. Returns what that took."""
@@ -139,7 +145,8 @@ class Indexes:
                 self._api.indices.create, index=name, body=body | {"mappings": mappings, "aliases": aliases}
             )
         except SearchRefusal as refusal:
-            raise ConfigError(f"Cannot create the index {name}: {refusal.reason}.") from None
+            hint = " Vectors need the k-NN plugin." if "unknown setting [index.knn" in refusal.reason else ""
+            raise ConfigError(f"Cannot create the index {name}: {refusal.reason}.{hint}") from None
         state = self.require(name)
         self.make_writable(state)
         return state

@@ -37,9 +37,33 @@ class _Reply(msgspec.Struct):
     docs: list[_Found]
 
 
+class _Hits(msgspec.Struct):
+    hits: list[_Found]
+
+
+class _Searched(msgspec.Struct):
+    hits: _Hits
+
+
 def fetch(client: SearchClient, index: str, ids: Sequence[Id]) -> list[Stored]:
     """In the order of `ids`, unrefreshed writes included. Not filtered: that would round the numbers."""
     return [_stored(index, document) for document in _get_many(client, index, ids, {})]
+
+
+def fetch_by_value(client: SearchClient, index: str, field: str, values: Sequence[str]) -> list[bytes]:
+    """For each value of a keyword field, one document that had it at the last refresh."""
+    search = {
+        "query": {"terms": {field: values}},
+        "collapse": {"field": field},
+        "size": len(values),
+        "sort": ["_doc"],
+    }
+    try:
+        reply = client.call_for_text(client.api.search, index=index, body=search)
+        return [bytes(hit.source) for hit in msgspec.json.decode(reply, type=_Searched).hits.hits]
+    except (SearchRefusal, msgspec.DecodeError):
+        # The index was made before that field was, or another writer has stored what is not text.
+        return []
 
 
 def fetch_versions(client: SearchClient, index: str, ids: Sequence[Id]) -> list[int | None]:
@@ -54,7 +78,7 @@ def _get_many(client: SearchClient, index: str, ids: Sequence[Id], options: dict
     )
     documents = _decode(reply).docs
     if len(documents) != len(ids):
-        raise Outage(f"OpenSearch answered for only {len(documents)} of {len(ids)} documents.")
+        raise Outage(f"The search engine answered for only {len(documents)} of {len(ids)} documents.")
     for document_id, document in zip(ids, documents, strict=True):
         # No document can have the empty id, and the engine answers it with an error.
         if document.found is None and document_id != "":

@@ -1,6 +1,5 @@
 """Keep a write from landing where, or when, it should not."""
 
-import time
 from typing import NamedTuple
 
 from toolkit.database.session import Session
@@ -43,7 +42,9 @@ def expiry(deployment: Deployment, built_at: float) -> float:
     return built_at + deployment.config.search.gc_deletes / 2
 
 
-def revived_documents(session: Session, entity: Entity, created: list[Id], built_at: float) -> set[Id]:
+def revived_documents(
+    session: Session, entity: Entity, created: list[Id], seconds_under_way: float
+) -> set[Id]:
     """Those that a batch has put into the index, and that have been deleted since it was built.
 
     A tombstone should have stopped them, but the engine forgets those when a shard is reopened or moved.
@@ -51,7 +52,7 @@ def revived_documents(session: Session, entity: Entity, created: list[Id], built
     if not created:
         return set()
     with session.snapshot():
-        if (entity.has_own_builder or entity.transform) and time.time() - built_at > _SLOW_SECONDS:
+        if (entity.has_own_builder or entity.transform) and seconds_under_way > _SLOW_SECONDS:
             parts = (built.sources for _, built in entity.build_all(session, [created]))
             return {each for sources in parts for each, source in sources.items() if source is None}
         return set(created).difference(entity.keys.passing(session, created))

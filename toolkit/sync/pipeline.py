@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from toolkit.background import in_background
 from toolkit.database.session import Session
@@ -21,6 +22,7 @@ from toolkit.patience import Patience
 from toolkit.search.bulk import Push
 from toolkit.search.verdicts import Pushed
 from toolkit.sync.conflicts import Outcome, Request, conclude, start_over
+from toolkit.sync.embedding import Embedding, Unembedded
 from toolkit.sync.fencing import expiry, find_targets, revived_documents
 from toolkit.sync.mirror import hand_over, has_same_definition
 
@@ -63,9 +65,13 @@ class _Batch:
     expires_at: float
     index_name: str
     rebuild: Rebuild | None
+    unembedded: Unembedded
 
 
-_Sent = tuple[Pushed, Pushed | None]
+class _Sent(NamedTuple):
+    pushed: Pushed
+    mirrored: Pushed | None
+    landed_at: float
 
 
 class Syncer:
@@ -126,11 +132,11 @@ class Syncer:
                 if not has_built or len(in_flight) > _SENDERS or in_flight[0][1].done():
                     batch, sending = in_flight.popleft()
                     in_hand = batch.request
-                    pushed, mirrored = sending.result()
-                    outcome, following = self._conclude(batch, pushed, mirrored)
+                    sent = sending.result()
+                    outcome, following = self._conclude(batch, sent)
                     again.extend(following)
                     yield outcome
-                    trouble = trouble or pushed.outage
+                    trouble = trouble or sent.pushed.outage
             except ToolkitError as error:
                 if in_hand:
                     again.append(in_hand)
@@ -147,6 +153,14 @@ class Syncer:
         with versioned_snapshot(session, request.above) as version:
             index_name, rebuild = find_targets(self._deployment, session, entity, self._only_index)
             built = entity.build(session, request.ids)
+        unembedded = (
+            Embedding(self._deployment, entity, built, index_name).run() if entity.vectors else Unembedded()
+        )
+        if unembedded.ids and not unembedded.outage:
+            built.postponed += [
+                each for each in request.ids if built.stored_ids.get(each, each) in unembedded.ids
+            ]
+            unembedded = Unembedded()
         if built.postponed:
             again.appendleft(replace(request, ids=built.postponed))
             request = replace(request, ids=built.without_postponed(request.ids))
@@ -154,7 +168,14 @@ class Syncer:
             # The rebuild has been swapped in, and has yet to say so.
             rebuild = None
         return _Batch(
-            request, built, version, built_at, expiry(self._deployment, built_at), index_name, rebuild
+            request,
+            built,
+            version,
+            built_at,
+            expiry(self._deployment, built_at),
+            index_name,
+            rebuild,
+            unembedded,
         )
 
     def _send(self, batch: _Batch) -> _Sent:
@@ -168,16 +189,18 @@ class Syncer:
             # The rebuild's index goes first, so that no document steps back when the alias moves to it.
             if batch.rebuild and has_same_definition(batch.rebuild, self._entity):
                 mirrored = push(batch.rebuild.index_name, 0)
-            return push(batch.index_name, self._patience), mirrored
+            return _Sent(push(batch.index_name, self._patience), mirrored, time.time())
 
-    def _conclude(
-        self, batch: _Batch, pushed: Pushed, mirrored: Pushed | None
-    ) -> tuple[Outcome, list[Request]]:
+    def _conclude(self, batch: _Batch, sent: _Sent) -> tuple[Outcome, list[Request]]:
         request, built = batch.request, batch.built
+        pushed, mirrored, landed_at = sent
+        # The rest of the batch has gone ahead, so an embedder's outage holds up only new text.
+        pushed.unsent |= batch.unembedded.ids
+        pushed.outage = pushed.outage or batch.unembedded.outage
         if time.time() >= batch.expires_at:
             return Outcome(), start_over(request)
         if batch.rebuild and not hand_over(self._session, batch.rebuild, request.ids, built, mirrored):
             return Outcome(), start_over(request)
         created = pushed.created + mirrored.created if mirrored else pushed.created
-        revived = revived_documents(self._session, self._entity, created, batch.built_at)
+        revived = revived_documents(self._session, self._entity, created, landed_at - batch.built_at)
         return conclude(request, built, pushed, revived)

@@ -51,6 +51,7 @@ def command(
     ] = "60s",
     stack: StackOption = "auto",
     database: DatabaseOption = "auto",
+    engine: Annotated[str | None, typer.Option(help="opensearch (the default) or elasticsearch.")] = None,
     search_version: Annotated[str | None, typer.Option(help="OpenSearch 3.5 (the default) or 2.19.")] = None,
     report: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write index.html, histories and logs here.")
@@ -93,7 +94,9 @@ def command(
     options = Options(
         _words("worker", worker), parse_duration(duration), parse_duration(patience), _words("writer", writer)
     )
-    starting = start_stack(stack, subject.flavour if database == "auto" else database, search_version)
+    starting = start_stack(
+        stack, subject.flavour if database == "auto" else database, search_version, engine=engine
+    )
     _make_directories(report, junit)
     first_seed = random.randrange(1_000_000) if seed is None else seed
     plan = list(product(range(first_seed, first_seed + repeat), scenarios))

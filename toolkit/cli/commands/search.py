@@ -4,13 +4,22 @@ import typer
 
 from toolkit.cli.options import ConfigOption, EntityOption, JsonOption, open_deployment
 from toolkit.cli.output import print_json, print_table, say
+from toolkit.errors import ConfigError
 from toolkit.terminal import counted, one_line
 
 _SUMMARY_LENGTH = 110
 
 
 def command(
-    query: Annotated[str, typer.Argument(help='Words, "a phrase", field:value, AND, OR; * for everything.')],
+    query: Annotated[
+        str | None, typer.Argument(help='Words, "a phrase", field:value, AND, OR; * for everything.')
+    ] = None,
+    similar: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="Find the nearest documents by meaning.")
+    ] = None,
+    vector: Annotated[
+        str | None, typer.Option(metavar="NAME", help="For --similar, if there are several.")
+    ] = None,
     entity: EntityOption = None,
     limit: Annotated[int, typer.Option(min=0, max=10_000, help="How many documents to show.")] = 10,
     config: ConfigOption = None,
@@ -18,11 +27,17 @@ def command(
 ) -> None:
     """Search through an entity's read alias, as an application would."""
     from toolkit.documents.model.values import encode_json
-    from toolkit.search.query import search_text
+    from toolkit.operations.searching import find_similar, find_text
 
+    if (query is None) == (similar is None):
+        raise ConfigError("Give either a query or --similar TEXT.")
     deployment = open_deployment(config)
-    aliases = map(deployment.config.read_alias, deployment.config.entities_meant(entity))
-    results = [search_text(deployment.search, alias, query, limit) for alias in aliases]
+    results = [
+        find_text(deployment, name, query or "", limit)
+        if similar is None
+        else find_similar(deployment, name, similar, vector, limit)
+        for name in deployment.config.entities_meant(entity)
+    ]
     if as_json:
         print_json(results[0] if len(results) == 1 else results)
         return

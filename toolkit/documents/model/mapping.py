@@ -14,9 +14,11 @@ _ENGINE_DEPTH_LIMIT = 20
 _BODY_KEYS = ("settings", "mappings", "aliases")
 
 
-def index_body(root: Node, mapping_file: Path | None) -> dict[str, Any]:
+def index_body(root: Node, mapping_file: Path | None, vectors: dict[str, Any]) -> dict[str, Any]:
     # Without date detection, a text field that a transform adds cannot become a date by accident.
-    derived: dict[str, Any] = {"mappings": {"date_detection": False, "properties": dict(outputs(root))}}
+    derived: dict[str, Any] = {
+        "mappings": {"date_detection": False, "properties": dict(outputs(root)) | vectors}
+    }
     depth = max(map(len, routes(root))) + 1
     if depth > _ENGINE_DEPTH_LIMIT:
         derived["settings"] = {"index.mapping.depth.limit": depth}

@@ -54,7 +54,7 @@ def plan_tree(name: str, config: EntityConfig, catalog: Catalog) -> Node:
         )
     reserved = ENGINE_FIELDS.intersection(_checked_names(root, config, place))
     if reserved:
-        raise BrokenEntity(f"{place}: OpenSearch keeps the field name {min(reserved)!r} for itself.")
+        raise BrokenEntity(f"{place}: the search engine keeps the field name {min(reserved)!r} for itself.")
     return root
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 
+import toolkit.harness.stack.elasticsearch as elasticsearch
 from toolkit.errors import ConfigError, ToolkitError
 from toolkit.harness.stack.docker_engine import ContainerGroup, container_group
 from toolkit.harness.stack.images import DATABASE_IMAGES, SEARCH_IMAGES, TOXIPROXY_IMAGE
@@ -19,7 +20,7 @@ DATABASE_PORT = 3306
 SEARCH_PORT = 9200
 TOXIPROXY_PORT = 8474
 # A container's ports are published when it starts, so links draw on a fixed set.
-LINK_PORTS = range(8600, 8616)
+LINK_PORTS = range(8600, 8632)
 
 SEARCH_ENVIRONMENT = {
     **SETTINGS,
@@ -29,12 +30,19 @@ SEARCH_ENVIRONMENT = {
 }
 
 
+ELASTICSEARCH_ENVIRONMENT = {**SETTINGS, **elasticsearch.SETTINGS, "ES_JAVA_OPTS": "-Xms512m -Xmx512m"}
+
+
 @contextmanager
 def docker_stack(flavour: str, search_version: str) -> Iterator[Stack]:
     flavour = "mariadb" if flavour == "auto" else flavour
     password = secrets.token_hex(16)
     with container_group() as group:
-        node = group.start("OpenSearch", SEARCH_IMAGES[search_version], [SEARCH_PORT], SEARCH_ENVIRONMENT)
+        # OpenSearch's image comes with the k-NN plugin.
+        environment = (
+            ELASTICSEARCH_ENVIRONMENT if search_version == elasticsearch.VERSION else SEARCH_ENVIRONMENT
+        )
+        node = group.start("The search engine", SEARCH_IMAGES[search_version], [SEARCH_PORT], environment)
         server = group.start(
             DATABASE_NAMES[flavour],
             DATABASE_IMAGES[flavour],

@@ -21,6 +21,7 @@ DATABASE_IMAGES = {
 SEARCH_IMAGES = {
     "2.19": Image("TOOLKIT_OPENSEARCH_IMAGE", "opensearchproject/opensearch:2.19.1"),
     "3.5": Image("TOOLKIT_OPENSEARCH_IMAGE", "opensearchproject/opensearch:3.5.0"),
+    "8.19": Image("TOOLKIT_ELASTICSEARCH_IMAGE", "elasticsearch:8.19.21"),
 }
 # Later releases are not on Docker's default registry. Links use nothing that this one lacks.
 TOXIPROXY_IMAGE = Image("TOOLKIT_TOXIPROXY_IMAGE", "shopify/toxiproxy:2.1.4")

@@ -1,5 +1,7 @@
 """A server as a process of this machine."""
 
+import os
+import pwd
 import socket
 import subprocess
 import sys
@@ -54,3 +56,20 @@ def reserved_port() -> Iterator[int]:
         if sys.platform != "linux":
             placeholder.close()  # Only Linux lets the server bind beside it.
         yield port
+
+
+def hand_to_nobody(name: str, directory: Path, prefix: Path) -> dict[str, Any]:
+    """For a server that refuses to run as root. Returns the `Popen` options that then run it as nobody."""
+    if os.geteuid() != 0:
+        return {}
+    for variable, needed in {"TOOLKIT_CACHE_DIR": prefix, "TMPDIR": directory}.items():
+        closed = [parent for parent in needed.parents if not parent.stat().st_mode & 0o001]
+        if closed:
+            raise ToolkitError(
+                f"{name} refuses to run as root, and no other user can enter {closed[-1]}. "
+                f"Set {variable} to a directory outside it."
+            )
+    nobody = pwd.getpwnam("nobody")
+    for path in [*directory.rglob("*"), directory]:
+        os.chown(path, nobody.pw_uid, nobody.pw_gid)
+    return {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}

@@ -68,6 +68,13 @@ class DatabaseServer(Server):
 
 @dataclass(frozen=True)
 class SearchServer(Server):
+    is_whole: bool = True
+    """False for a build that lacks the usual modules."""
+
+    @property
+    def is_elasticsearch(self) -> bool:
+        return self.description.startswith("Elasticsearch")
+
     @property
     def url(self) -> str:
         return f"http://{self.host}:{self.port}"
@@ -88,11 +95,15 @@ def probe_search(host: str, port: int) -> SearchServer | None:
     """The server, once it has recovered its cluster state and can create an index."""
     if not _get_json(host, port, "/_cluster/health?wait_for_status=yellow&timeout=1s"):
         return None
-    about = _get_json(host, port, "/")
+    about = _get_json(host, port, "/_nodes/_local?filter_path=nodes.*.version,nodes.*.build_flavor")
     if not about:
         return None
-    # conda-forge builds each release from its source, which marks it as a snapshot.
-    return SearchServer(host, port, f"OpenSearch {about['version']['number'].removesuffix('-SNAPSHOT')}")
+    (node,) = about["nodes"].values()
+    # Only Elasticsearch has flavours. conda-forge builds each release from its source, which marks it as a snapshot.
+    name = "Elasticsearch" if "build_flavor" in node else "OpenSearch"
+    is_whole = _get_json(host, port, "/") is not None
+    build = "" if is_whole else " (cut-down build)"
+    return SearchServer(host, port, f"{name} {node['version'].removesuffix('-SNAPSHOT')}{build}", is_whole)
 
 
 def _get_json(host: str, port: int, path: str) -> Any:

@@ -13,13 +13,18 @@ KINDS = ("auto", "local", "docker")
 
 
 def start_stack(
-    kind: str = "auto", database: str = "auto", search_version: str | None = None
+    kind: str = "auto",
+    database: str = "auto",
+    search_version: str | None = None,
+    *,
+    engine: str | None = None,
+    vectors: bool = False,
 ) -> AbstractContextManager[Stack]:
-    """Empty servers that last as long as the block."""
+    """Empty servers that last as long as the block. With `vectors`, OpenSearch has its k-NN plugin."""
     if kind not in KINDS:
         raise ConfigError(f"Unknown stack {kind!r}. {did_you_mean(kind, KINDS)}")
     check_flavour(database)
-    version = checked_version(search_version)
+    version = checked_version(search_version, engine)
     if kind != "local":
         # testcontainers is slow to import.
         from toolkit.harness.stack.docker_engine import engine_problem
@@ -27,13 +32,13 @@ def start_stack(
 
         if kind == "docker" or engine_problem() is None:
             return docker_stack(database, version)
-    return _local_stack(database, version)
+    return _local_stack(database, version, vectors)
 
 
 @contextmanager
-def _local_stack(flavour: str, search_version: str) -> Iterator[Stack]:
+def _local_stack(flavour: str, search_version: str, vectors: bool) -> Iterator[Stack]:
     with (
-        launch_search(search_version) as node,
+        launch_search(search_version, vectors=vectors) as node,
         local_database(flavour) as database,
         Stack("local", database, node.ready(), local_proxy) as stack,
     ):

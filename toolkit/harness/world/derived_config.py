@@ -1,5 +1,6 @@
 """The user's entities in a config of the scenario's own, which names none of the user's servers."""
 
+import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -55,6 +56,8 @@ class DerivedConfig:
             }
         for entity in self.settings["entity"].values():
             entity["index"] = f"{prefix}_{entity['index']}"
+            # An embedder may be a service of the user's, and may cost money.
+            entity.pop("vector", None)
         # The audit would mend whatever a worker loses, and so hide it from the checker.
         self.change({"poller": _SHORT_TIMERS | {"lock_name": self.lock_name, "audit_share": 0}})
 
@@ -79,6 +82,16 @@ class DerivedConfig:
             },
         )
         """For the checker: with no traps."""
+
+    def drop_analysis(self) -> None:
+        """For an engine that lacks the token filters which the mapping files name."""
+        for name, entity in self.direct.entity.items():
+            if entity.mapping:
+                body = json.loads((self.direct.base_dir / entity.mapping).read_text(encoding="utf-8"))
+                body.get("settings", {}).pop("analysis", None)
+                plain = self.path.with_name(f"mapping_{name}.json")
+                plain.write_text(json.dumps(body))
+                self.change({"entity": {name: {"mapping": str(plain)}}})
 
     def _trap(self, entity: str) -> str:
         module = self.path.with_name(f"transform_{entity}.py")

@@ -1,4 +1,4 @@
-"""The scenario's own view of OpenSearch, around the worker's link and with none of the product's code."""
+"""The scenario's own view of the engine, around the worker's link and with none of the product's code."""
 
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
@@ -8,6 +8,7 @@ import urllib3
 from toolkit.errors import ToolkitError
 from toolkit.harness.checker import exact_json
 from toolkit.harness.checker.history import History
+from toolkit.harness.stack import SearchServer
 from toolkit.harness.workload.stamps import Edit, numbers_in
 from toolkit.harness.world.derived_config import DerivedConfig
 
@@ -16,8 +17,12 @@ _TRIAL = {"_id": "toolkit-harness-trial"}
 
 
 class Engine:
-    def __init__(self, http: urllib3.PoolManager, url: str, config: DerivedConfig, history: History) -> None:
-        self._http, self.url, self._config, self._history = http, url, config, history
+    def __init__(
+        self, http: urllib3.PoolManager, server: SearchServer, config: DerivedConfig, history: History
+    ) -> None:
+        self._http, self.url, self._config, self._history = http, server.url, config, history
+        # Elasticsearch cannot be asked for the primary, but any other word keeps reads on one copy.
+        self._one_copy = f"preference={'harness' if server.is_elasticsearch else '_primary'}"
 
     def request(self, method: str, path: str, body: Any = None) -> Any:
         reply = self._http.request(
@@ -28,7 +33,7 @@ class Engine:
         )
         if reply.status >= 400:
             raise ToolkitError(
-                f"OpenSearch answered {method} {path} with {reply.status}: {reply.data!r:.300}"
+                f"The engine answered {method} {path} with {reply.status}: {reply.data!r:.300}"
             )
         return exact_json.decode(reply.data)
 
@@ -42,7 +47,7 @@ class Engine:
     def fetch(self, entity: str, ids: Collection[str]) -> dict[str, Any]:
         """Each document as last written, or None. An id that the engine cannot answer for is left out."""
         # A replica may be a write behind its primary, which would look like a step backwards.
-        found = self.request("POST", f"/{self.alias(entity)}/_mget?preference=_primary", {"ids": list(ids)})[
+        found = self.request("POST", f"/{self.alias(entity)}/_mget?{self._one_copy}", {"ids": list(ids)})[
             "docs"
         ]
         return {each["_id"]: each.get("_source") for each in found if "error" not in each}
@@ -81,7 +86,7 @@ class Engine:
         """Whether each of the scenario's indexes is served. A new primary is chosen only after a while."""
         try:
             health = self.request("GET", f"/_cluster/health/{self._config.prefix}_*?timeout=1s")
-            counted = self.request("GET", f"/{self._config.prefix}_*/_count?preference=_primary")["_shards"]
+            counted = self.request("GET", f"/{self._config.prefix}_*/_count?{self._one_copy}")["_shards"]
         except ToolkitError:
             return False
         is_placed = health["status"] == "green" if with_replicas else health["status"] != "red"
@@ -98,7 +103,7 @@ class Engine:
             action = {"_id": stored["_id"], "version": stored["_version"] + by, "version_type": "external"}
             lines += [{"index": action}, stored["_source"]]
         if self._bulk(edit.entity, lines)["errors"]:
-            raise ToolkitError("OpenSearch did not take the documents under a higher version.")
+            raise ToolkitError("The engine did not take the documents under a higher version.")
         self._history.record("fault", f"put {len(edit)} documents' versions far ahead")
 
     def change_settings(self, settings: dict[str, Any]) -> None:
@@ -122,7 +127,9 @@ class Engine:
         self._history.record("fault", f"delete the {entity} index")
 
     def remove_everything(self) -> None:
-        self.request("DELETE", f"/{self._config.prefix}_*?expand_wildcards=all")
+        # Elasticsearch deletes nothing by a wildcard.
+        for name in self.index_names():
+            self.request("DELETE", f"/{name}")
 
     def _bulk(self, entity: str, lines: Sequence[Any]) -> Any:
         body = b"".join(exact_json.encode(line) + b"\n" for line in lines)

@@ -62,9 +62,9 @@ def open_world(
         directory = cleanup.enter_context(scratch_directory("scenario")).path
         config = DerivedConfig(subject.config_path, directory, prefix, direct.database_url, direct.search_url)
         config.change(settings)
-        engine = Engine(
-            cleanup.enter_context(urllib3.PoolManager(maxsize=2)), stack.search.url, config, history
-        )
+        if subject.is_bundled and not stack.search.is_whole:
+            config.drop_analysis()
+        engine = Engine(cleanup.enter_context(urllib3.PoolManager(maxsize=2)), stack.search, config, history)
         stack.database.create_database(database)
         # A scenario's own servers go with all that they hold, and may be dead by then.
         if stack.search is shared.search:
@@ -130,7 +130,7 @@ def open_world(
             engine=engine,
             lock=lock,
             traps=traps,
-            search_link=RecordedLink(search_link, "OpenSearch", history),
+            search_link=RecordedLink(search_link, "the engine", history),
             database_link=RecordedLink(database_link, "the database", history),
             worker=worker,
             commands=commands,

@@ -58,6 +58,7 @@ def _database_checks(
             entity = deployment.registry.entity(name, session)
             entity.index_body()
             yield sources.trial_build(session, entity)
+            yield from (sources.trial_embedding(name, vector) for vector in entity.vectors)
             entities[name] = entity
         except ConfigError as error:
             yield Check(f"entity {name}", "problem", str(error), "Mend the config, the table or the grant.")

@@ -1,4 +1,4 @@
-"""OpenSearch, and each entity's index in it."""
+"""The engine, and each entity's index in it."""
 
 from collections.abc import Iterator
 
@@ -13,26 +13,31 @@ from toolkit.operations.standing.assess import assess
 from toolkit.operations.standing.needs import listed, mapping_differences
 from toolkit.search.client import SearchRefusal
 from toolkit.search.condition import index_condition
+from toolkit.search.engines import OPENSEARCH
 from toolkit.search.indexes import write_alias
 from toolkit.terminal import counted
 
-_OLDEST_TESTED = (2, 19)
 _PIPELINE_SETTINGS = ("index.default_pipeline", "index.final_pipeline")
 
 
 def version(deployment: Deployment) -> Check:
+    search = deployment.search
     try:
-        about = deployment.search.call(deployment.search.api.info)
+        engine, numbers = search.engine, search.version
     except SearchRefusal as refusal:
         return Check("search", "problem", str(refusal), "Check search.url.")
-    if "OpenSearch" not in about.get("tagline", ""):
-        return Check("search", "problem", "The server is not OpenSearch.", "Check search.url.")
-    if "distribution" not in about["version"]:
-        return Check("search", "ok", "OpenSearch, which hides its version to pass for Elasticsearch.")
-    number = about["version"]["number"].partition("-")[0]
-    if tuple(map(int, number.split("."))) < _OLDEST_TESTED:
-        return Check("search", "warning", f"OpenSearch {number} is untested.", "Upgrade to 2.19 or later.")
-    return Check("search", "ok", f"OpenSearch {number}.")
+    if engine is OPENSEARCH and "OpenSearch" not in search.call(search.api.info).get("tagline", ""):
+        return Check(
+            "search", "problem", "The server is not OpenSearch or Elasticsearch.", "Check search.url."
+        )
+    if not numbers:
+        return Check("search", "ok", f"{engine.name}, which hides its version.")
+    found, oldest = (".".join(map(str, parts)) for parts in (numbers, engine.oldest_tested))
+    if numbers < engine.oldest_tested:
+        return Check(
+            "search", "warning", f"{engine.name} {found} is untested.", f"Upgrade to {oldest} or later."
+        )
+    return Check("search", "ok", f"{engine.name} {found}.")
 
 
 def index(deployment: Deployment, entity_type: str, entity: Entity | None) -> Iterator[Check]:

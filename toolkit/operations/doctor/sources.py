@@ -8,7 +8,8 @@ from toolkit.database.sql import row_of
 from toolkit.database.tables import Column, Table
 from toolkit.documents.entity import Entity
 from toolkit.documents.model.tree import routes
-from toolkit.errors import BrokenEntity
+from toolkit.documents.steps.vectors import Vector, checked
+from toolkit.errors import BrokenEntity, describe
 from toolkit.operations.doctor.check import Check
 from toolkit.operations.doctor.database import transactional
 from toolkit.terminal import counted
@@ -30,6 +31,20 @@ def trial_build(session: Session, entity: Entity) -> Check:
             name, "problem", f"id {document_id} {reason}", "Mend the row, the builder or the transform."
         )
     return Check(name, "ok", f"Built {counted(len(ids), 'document')} as a trial.")
+
+
+def trial_embedding(entity_name: str, vector: Vector) -> Check:
+    name = f"vector {entity_name}.{vector.name}"
+    try:
+        numbers = checked(vector.embedder.embed_query("trial"), vector.embedder.dimensions)
+    except Exception as error:
+        return Check(
+            name,
+            "problem",
+            f"A word cannot be embedded: {describe(error)}",
+            "Mend the embedder, or `dimensions`.",
+        )
+    return Check(name, "ok", f"Embedded a word as {len(numbers)} numbers.")
 
 
 def tables(entities: Iterable[Entity]) -> Iterator[Check]:

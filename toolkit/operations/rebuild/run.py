@@ -106,6 +106,8 @@ class Rebuilder:
         advance: Advance = unwatched,
     ) -> RebuildReport:
         entity = self._entity
+        # A mistake in the mapping file is found before anything is changed.
+        entity.index_body(is_for_creation=True)
         live = self._our_index(entity.index)
         checkpoint = self._resumed(live) if resume else None
         if checkpoint is None:
@@ -222,7 +224,11 @@ class Rebuilder:
         entity = self._entity
         self._step("rebuild.creating", name)
         new = self._generations.create_for_loading(
-            name, entity.index_body(), live, owner=self._ownership.as_owner, **definition_record(entity)
+            name,
+            self._indexes.own_body(entity.index_body(is_for_creation=True)),
+            live,
+            owner=self._ownership.as_owner,
+            **definition_record(entity),
         )
         if new.template_additions:
             log.warning("An index template added to the mapping: %s.", ", ".join(new.template_additions))

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from toolkit.documents.model.built import Built
 from toolkit.documents.model.ids import Id
+from toolkit.documents.steps.vectors import detach
 from toolkit.operations.reconcile.report import Kind
 
 ABSENT = object()
@@ -31,12 +32,15 @@ def difference(built: Built, document_id: Id, indexed: bytes | None) -> Differen
         return Difference("missing" if indexed is None else "stale", [], error)
     # Absent only for another spelling of a key whose row cannot be built; that spelling has no document.
     source = built.sources.get(document_id)
+    wrong_vectors: list[str] = []
+    if indexed and document_id in built.passages:
+        indexed, wrong_vectors = detach(indexed, built.passages[document_id])
     if source == indexed:
-        return None
+        return Difference("stale", wrong_vectors) if wrong_vectors else None
     if source is None or indexed is None:
         return Difference("orphaned" if source is None else "missing", [])
     fields = [each.path for each in field_differences(parse_exactly(source), parse_exactly(indexed))]
-    return Difference("stale", fields) if fields else None
+    return Difference("stale", fields + wrong_vectors) if fields or wrong_vectors else None
 
 
 def parse_exactly(source: bytes) -> Any:

@@ -13,6 +13,7 @@ from toolkit.documents.entity import Entity
 from toolkit.documents.model.filters import requirement
 from toolkit.documents.model.ids import Id
 from toolkit.documents.model.tree import Node
+from toolkit.documents.steps.vectors import detach
 from toolkit.operations.reconcile.confirm import Confirmed, look_until_steady
 from toolkit.operations.reconcile.coverage import Cover, documents_named, scheduled_covers
 from toolkit.operations.reconcile.difference import (
@@ -88,13 +89,20 @@ def _look(
         story.cannot_be_built = subject in built.failed
         story.outbox = _history(session, entity, subject)
         story.is_due = bool(scheduled_covers(session, entity, [subject], math.inf))
-    story.built, story.indexed, story.version = _shown(source), _shown(stored.source), stored.version
+    indexed, wrong_vectors = stored.source, list[str]()
+    if indexed and subject in built.passages:
+        indexed, wrong_vectors = detach(indexed, built.passages[subject])
+    story.built, story.indexed, story.version = _shown(source), _shown(indexed), stored.version
     if source and stored.source:
         story.differences = [
             {"field": path}
             | {side: value for side, value in (("built", ours), ("indexed", theirs)) if value is not ABSENT}
             for path, ours, theirs in field_differences(story.built, story.indexed)
         ]
+    story.differences += [
+        {"field": name, "built": "the vector of its present text", "indexed": "another vector, or none"}
+        for name in wrong_vectors
+    ]
     return story, difference(built, subject, stored.source)
 
 

@@ -1,6 +1,7 @@
 """Give each entity an index of its own, and add a definition's new fields to one that exists."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from toolkit.database.session import Session
 from toolkit.deployment import Deployment
@@ -31,7 +32,7 @@ class IndexSetup:
 
     def check(self, entity: Entity) -> None:
         """Refuse what would go wrong later. It changes nothing that lasts."""
-        entity.index_body()
+        entity.index_body(is_for_creation=True)
         live = self._indexes.find(entity.index)
         if live and not self._adopts:
             self._ownership.refuse_foreign(live)
@@ -65,8 +66,11 @@ class IndexSetup:
         if self._to_backfill:
             yield f"Next, run `toolkit backfill` to fill {', '.join(self._to_backfill)}."
 
+    def _body(self, entity: Entity) -> dict[str, Any]:
+        return self._indexes.own_body(entity.index_body(is_for_creation=True))
+
     def _create(self, entity: Entity) -> str:
-        name, body = self._indexes.next_generation(entity.index), entity.index_body()
+        name, body = self._indexes.next_generation(entity.index), self._body(entity)
         await_fill(self._session, entity.name)
         self._indexes.create(
             name,
@@ -110,14 +114,15 @@ class IndexSetup:
         # An index that someone else made keeps the mapping that they gave it.
         if not live.has_config_mapping:
             return
-        added = unmapped_fields(entity.index_body()["mappings"], self._indexes.mapping(live.name))
+        added = unmapped_fields(self._body(entity)["mappings"], self._indexes.mapping(live.name))
         need = find_need(self._indexes, entity, live)
         if need and need.command == "backfill" and live.definition == entity.definition.hash:
             await_fill(self._session, entity.name)
         elif need and need.command == "backfill":
             tables = sorted({*live.tables, *entity.tables})
             self._indexes.record(live.name, mapped_for=entity.definition.hash, tables=tables)
-        if not added:
+        # A vector cannot be added to an index that was made without the settings for it.
+        if not added or added.keys() & entity.declared.vector.keys():
             return
         try:
             self._indexes.add_fields(live.name, added)

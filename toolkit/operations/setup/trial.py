@@ -90,7 +90,8 @@ def _sample(session: Session, entity: Entity) -> dict[Id, bytes]:
 @contextmanager
 def _trial_index(deployment: Deployment, entity: Entity, live: IndexState | None) -> Iterator[str]:
     """Like the live index as `init` would leave it, unless that is to be replaced."""
-    indexes, body, now = deployment.indexes, entity.index_body(), time.time_ns() // 10**6
+    indexes, now = deployment.indexes, time.time_ns() // 10**6
+    body = indexes.own_body(entity.index_body(is_for_creation=True))
     need = live and find_need(indexes, entity, live)
     if live and need and need.command == "rebuild":
         live = None

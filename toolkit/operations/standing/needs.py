@@ -46,7 +46,7 @@ def find_need(indexes: Indexes, entity: Entity, live: IndexState) -> Need | None
 
 def mapping_differences(indexes: Indexes, entity: Entity, live: IndexState) -> tuple[list[str], list[str]]:
     """Those that only a new index can end, and those that `init` can."""
-    body, present = entity.index_body(), indexes.mapping(live.name)
+    body, present = indexes.own_body(entity.index_body()), indexes.mapping(live.name)
     conflicts = list(drift.conflicts(body["mappings"], present))
     if "settings" in body:
         conflicts += drift.analysis_conflicts(body["settings"], indexes.settings(live.name))
