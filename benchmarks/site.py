@@ -87,7 +87,7 @@ class Site:
         return run
 
     @contextmanager
-    def poller(self, *arguments: str) -> Iterator["subprocess.Popen[Any]"]:
+    def poller(self, *arguments: str) -> Iterator[subprocess.Popen[Any]]:
         options = {
             "env": os.environ | self.environment,
             "stderr": subprocess.PIPE,

@@ -3,17 +3,13 @@
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
-from typing import ParamSpec, TypeVar
-
-_Arguments = ParamSpec("_Arguments")
-_Result = TypeVar("_Result")
 
 
-def in_background(
-    action: Callable[_Arguments, _Result], *arguments: _Arguments.args, **options: _Arguments.kwargs
-) -> Future[_Result]:
+def in_background[**Arguments, Result](
+    action: Callable[Arguments, Result], *arguments: Arguments.args, **options: Arguments.kwargs
+) -> Future[Result]:
     """Unlike an executor's, this thread does not keep the process alive while a request hangs."""
-    future: Future[_Result] = Future()
+    future: Future[Result] = Future()
 
     def run() -> None:
         try:

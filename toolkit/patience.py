@@ -4,7 +4,6 @@ import logging
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TypeVar
 
 from toolkit.backoff import backoff_seconds
 from toolkit.database.session import Session
@@ -13,7 +12,6 @@ from toolkit.events import announce
 
 log = logging.getLogger(__name__)
 
-_Result = TypeVar("_Result")
 _LONGEST_REST = 2
 
 
@@ -51,7 +49,7 @@ class Patience:
                 self._session.reopen()
 
 
-def patiently(session: Session | None, seconds: float, action: Callable[[], _Result]) -> _Result:
+def patiently[Result](session: Session | None, seconds: float, action: Callable[[], Result]) -> Result:
     """`action` must be safe to repeat, and must not begin inside a transaction."""
     patience = Patience(session, seconds)
     while True:

@@ -1,5 +1,5 @@
 # From the top of the repository: docker build -f docs/deploy/Dockerfile -t reindex-toolkit .
-FROM python:3.11-slim AS build
+FROM python:3.14-slim AS build
 WORKDIR /source
 COPY pyproject.toml constraints.txt README.md ./
 COPY toolkit toolkit
@@ -7,7 +7,7 @@ COPY scenarios scenarios
 COPY schema schema
 RUN python -m venv /opt/toolkit && /opt/toolkit/bin/pip install --no-cache-dir --constraint constraints.txt .
 
-FROM python:3.11-slim
+FROM python:3.14-slim
 COPY --from=build /opt/toolkit /opt/toolkit
 ENV PATH=/opt/toolkit/bin:$PATH TOOLKIT_CONFIG=/etc/toolkit/toolkit.toml
 USER 65534:65534

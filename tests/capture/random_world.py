@@ -14,7 +14,7 @@ class Table:
     has_text_key: bool = False
     is_junction: bool = False
     has_binary_key: bool = False
-    links: dict[str, "Table"] = field(default_factory=dict)
+    links: dict[str, Table] = field(default_factory=dict)
     """Each column that refers to a table. Most are real foreign keys."""
 
     @property

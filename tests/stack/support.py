@@ -20,7 +20,7 @@ def value(connection: pymysql.Connection, statement: str) -> object:
 def _status(pid: int) -> list[str]:
     try:
         return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    except (FileNotFoundError, ProcessLookupError):
+    except FileNotFoundError, ProcessLookupError:
         return ["X", "0"]
 
 

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import TypeVar
 
 from toolkit.config import Config
 from toolkit.database.catalog import Catalog
@@ -15,7 +14,6 @@ from toolkit.documents.model.tree import Route
 from toolkit.documents.read.resolver import Resolver, identifying_columns
 
 _ACTIONS = ("CASCADE", "SET NULL")
-_Value = TypeVar("_Value")
 
 
 @dataclass(frozen=True)
@@ -45,7 +43,7 @@ class Signal:
             conditions.append(node.where)
         return conditions
 
-    def is_set_off_by(self, change: "Change") -> bool:
+    def is_set_off_by(self, change: Change) -> bool:
         return change.columns is None or self.watched is None or not change.columns.isdisjoint(self.watched)
 
 
@@ -67,7 +65,7 @@ class Action:
     is_self_reference: bool
 
 
-def identify(table: Table, values: Mapping[Column, _Value]) -> dict[str, _Value | dict[str, _Value]]:
+def identify[Value](table: Table, values: Mapping[Column, Value]) -> dict[str, Value | dict[str, Value]]:
     """How a lazy row's metadata names the changed row."""
     if len(values) == 1 and tuple(values) == table.primary_key:
         return {"entity_id": next(iter(values.values()))}

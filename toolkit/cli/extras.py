@@ -11,6 +11,6 @@ StackOption = Annotated[str, typer.Option(help="docker or local. auto is docker 
 DatabaseOption = Annotated[str, typer.Option(help="mariadb or mysql. auto prefers MariaDB.")]
 
 
-def needs_harness(command: str) -> "_GeneratorContextManager[None]":
+def needs_harness(command: str) -> _GeneratorContextManager[None]:
     """Wrap the whole command in this: the harness imports some of its dependencies only when it uses them."""
     return needs_extra("harness", f"`toolkit {command}`")

@@ -32,7 +32,7 @@ ClusterOption = Annotated[
 ResumeOption = Annotated[bool, typer.Option("--resume", help="Carry on where an interrupted run stopped.")]
 
 
-def open_workers(count: int, cluster: str | None) -> "AbstractContextManager[Workers]":
+def open_workers(count: int, cluster: str | None) -> AbstractContextManager[Workers]:
     from toolkit.operations.ranges.workers import local_workers
 
     if cluster is None:
@@ -44,7 +44,7 @@ def open_workers(count: int, cluster: str | None) -> "AbstractContextManager[Wor
     return cluster_workers(cluster)
 
 
-def open_deployment(config: Path | None, *, waits_out_outages: bool = False) -> "Deployment":
+def open_deployment(config: Path | None, *, waits_out_outages: bool = False) -> Deployment:
     from toolkit.config import load_config
     from toolkit.deployment import Deployment
 

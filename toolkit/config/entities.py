@@ -1,7 +1,5 @@
 """A document's tree, as the config spells it. The descriptions go into the JSON Schema, for editors to show."""
 
-from __future__ import annotations
-
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field

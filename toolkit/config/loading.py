@@ -5,7 +5,7 @@ import re
 import tomllib
 import unicodedata
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, get_args
 
 import msgspec
 
@@ -26,7 +26,6 @@ from toolkit.errors import ConfigError, did_you_mean
 MAX_TREE_DEPTH = 20
 MAX_FILE_BYTES = 10 * 2**20
 
-_Section = TypeVar("_Section", bound=msgspec.Struct)
 _SECTIONS: dict[str, type[msgspec.Struct]] = {
     "database": DatabaseConfig,
     "search": SearchConfig,
@@ -116,7 +115,9 @@ class _SectionReader:
     def __init__(self, base_dir: Path) -> None:
         self._base_dir = base_dir
 
-    def read(self, kind: type[_Section], raw: object, place: tuple[str, ...], **fixed: Any) -> _Section:
+    def read[Section: msgspec.Struct](
+        self, kind: type[Section], raw: object, place: tuple[str, ...], **fixed: Any
+    ) -> Section:
         where = f"[{'.'.join(place)}]" if place else "the top level"
         if kind is JunctionConfig and isinstance(raw, str):
             raw = {"table": raw}

@@ -67,7 +67,7 @@ class Column:
             return f"CONVERT({key} USING {self.collation.partition('_')[0]}) COLLATE {self.collation}"
         return key
 
-    def comparable(self, other: "Column", stored: str) -> str:
+    def comparable(self, other: Column, stored: str) -> str:
         """SQL that lets another column's stored value be compared with this one, as a key of that column would be."""
         if self.collation and self.collation != other.collation:
             return self.from_key(other.as_key(stored))

@@ -24,7 +24,7 @@ _MOST_SHRINKAGE = 2
 
 
 class Building:
-    def __init__(self, entity: "Entity", session: Session, ids: Collection[Id]) -> None:
+    def __init__(self, entity: Entity, session: Session, ids: Collection[Id]) -> None:
         self._entity = entity
         self._session = session
         self._builder = entity.new_builder()

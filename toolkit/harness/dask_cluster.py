@@ -33,6 +33,6 @@ def dask_scheduler(directory: Path) -> Iterator[str]:
 
 def dask_worker(
     address: str, environment: Mapping[str, str], directory: Path
-) -> AbstractContextManager["subprocess.Popen[Any]"]:
+) -> AbstractContextManager[subprocess.Popen[Any]]:
     command = [*_DASK, "worker", address, *_LOOPBACK_ONLY, "--nthreads", "1", "--no-nanny"]
     return tethered(command, env=environment, cwd=directory, **_QUIET)

@@ -1,12 +1,12 @@
 """Plain SQL on a plain connection. The harness does not judge the product with the product's own code."""
 
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import pymysql
 from pymysql.cursors import Cursor
 
-Connection: TypeAlias = "pymysql.Connection[Any]"
+type Connection = "pymysql.Connection[Any]"
 
 
 def query(connection: Connection, sql: str, parameters: Any = None) -> Sequence[Any]:

@@ -75,7 +75,7 @@ class Named(NamedTuple):
     cascades: dict[str, set[ChangedRow]]
     """By table."""
 
-    def ids(self, session: "Session", entity: "Entity", *, skip_unresolvable: bool = False) -> Iterator[Id]:
+    def ids(self, session: Session, entity: Entity, *, skip_unresolvable: bool = False) -> Iterator[Id]:
         """What the poller would write for those rows. The session is busy until the last id is read."""
         yield from self.listed
         for table, changed in self.cascades.items():
@@ -86,7 +86,7 @@ class Named(NamedTuple):
                     raise
 
 
-def interpret(row: OutboxRow, entity: "Entity") -> list[Id] | Cascade:
+def interpret(row: OutboxRow, entity: Entity) -> list[Id] | Cascade:
     """The ids to rebuild, or the cascade to expand. Raises BadRow."""
     if row.event_type != DIRECT and not row.event_type.startswith(CASCADE):
         raise BadRow(f"The event type {row.event_type!r} is neither {DIRECT} nor {CASCADE}<table>.")
@@ -110,7 +110,7 @@ def interpret(row: OutboxRow, entity: "Entity") -> list[Id] | Cascade:
     return Cascade(table, changed, is_bare_delete)
 
 
-def interpret_all(rows: Iterable[OutboxRow], entity: "Entity") -> Named:
+def interpret_all(rows: Iterable[OutboxRow], entity: Entity) -> Named:
     """A row that means nothing to this entity is passed over."""
     ids: dict[Id, None] = {}
     cascades: dict[str, set[ChangedRow]] = {}
@@ -138,7 +138,7 @@ def _decode(text: str, column: str) -> Any:
         raise BadRow(f"{column} is not valid JSON: {error}.") from None
 
 
-def _ids(row: OutboxRow, entity: "Entity") -> list[Id]:
+def _ids(row: OutboxRow, entity: Entity) -> list[Id]:
     # Counted before it is parsed, which takes several times the text's size in memory.
     count = row.entity_ids.count('",' if '"' in row.entity_ids else ",") + 1
     if count > MAX_IDS_PER_ROW:

@@ -12,7 +12,7 @@ from typing import Any
 
 
 @contextmanager
-def helper_process(module: str, orders: object) -> Iterator["subprocess.Popen[bytes]"]:
+def helper_process(module: str, orders: object) -> Iterator[subprocess.Popen[bytes]]:
     """It runs `module`, which gets `orders` from `take_orders`. Leaving the block kills it."""
     # It must find this very toolkit, however that was started.
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}

@@ -1,7 +1,5 @@
 """What a poller makes of the others. They may differ from it, as during a rolling deployment."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING

@@ -102,7 +102,7 @@ class Push:
         padding = min(len(self._sources[document_id] or b""), _LARGEST_STAND_IN) if self._is_busy else 0
         try:
             (entry,) = self._post(b"%b\n{%b}\n" % (encode_json({"index": action}), b" " * padding))
-        except (ToolkitError, ValueError):
+        except ToolkitError, ValueError:
             return False
         return judge(entry["index"]) in (Verdict.CONFLICT, Verdict.REJECTED)
 

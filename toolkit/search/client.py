@@ -131,7 +131,7 @@ class SearchClient:
         """The reply as it was sent. `wait` replaces the configured timeout."""
         try:
             return str(method(**arguments, request_timeout=wait or self.config.timeout))
-        except (self._exceptions.SerializationError, AttributeError):
+        except self._exceptions.SerializationError, AttributeError:
             # The second comes from an error reply that is JSON, but not an object.
             raise self._not_opensearch() from None
         except self._exceptions.TransportError as error:

@@ -13,7 +13,7 @@ from toolkit.errors import ConfigError, Outage, describe, needs_extra
 _SERVERLESS = re.compile(r"\.aoss(-fips)?\.(.+\.)?(amazonaws\.com(\.cn)?|on\.aws)$")
 
 
-def login_options(url: ServerUrl, config: SearchConfig, signer: "Signer | None") -> dict[str, Any]:
+def login_options(url: ServerUrl, config: SearchConfig, signer: Signer | None) -> dict[str, Any]:
     """For one of the client's hosts."""
     if _SERVERLESS.search(url.host or ""):
         raise ConfigError(

@@ -61,7 +61,7 @@ def fetch_by_value(client: SearchClient, index: str, field: str, values: Sequenc
     try:
         reply = client.call_for_text(client.api.search, index=index, body=search)
         return [bytes(hit.source) for hit in msgspec.json.decode(reply, type=_Searched).hits.hits]
-    except (SearchRefusal, msgspec.DecodeError):
+    except SearchRefusal, msgspec.DecodeError:
         # The index was made before that field was, or another writer has stored what is not text.
         return []
 
@@ -105,7 +105,7 @@ def _stored(index: str, document: _Found) -> Stored:
     return Stored(bytes(document.source), document.version)
 
 
-def scan_ids(client: SearchClient, index: str, *, shuffled: bool = False) -> Generator[list[str], None, None]:
+def scan_ids(client: SearchClient, index: str, *, shuffled: bool = False) -> Generator[list[str]]:
     """Every _id as of the last refresh. By scroll, the one way that is complete on both 2.19 and 3.x."""
     settings = Indexes(client).settings(index)
     order: dict[str, Any] = (

@@ -6,25 +6,22 @@ that document it never ends.
 
 import random
 from collections.abc import Callable
-from typing import TypeVar
-
-_Id = TypeVar("_Id")
 
 # Under a load that turns away half of all requests, a sound document is blamed once in a thousand outages.
 _TRIES_ALONE = 5
 _MOST_BLAMED_WITH_NONE_PASSING = 8
 
 
-def sift(
-    ids: list[_Id], send: Callable[[list[_Id]], list[_Id]], stand_in_passes: Callable[[_Id], bool]
-) -> tuple[list[_Id], list[_Id]]:
+def sift[Item](
+    ids: list[Item], send: Callable[[list[Item]], list[Item]], stand_in_passes: Callable[[Item], bool]
+) -> tuple[list[Item], list[Item]]:
     """Send what can be sent. Returns the documents that are at fault, and those that met an outage.
 
     `send` returns the ids that did not pass. `stand_in_passes` sends a harmless request in one document's place.
     """
     # Shuffled, so that a run of faulty documents cannot hide the sound ones behind it every time.
     parts = [random.sample(ids, len(ids))]
-    blamed: list[_Id] = []
+    blamed: list[Item] = []
     has_any_passed = False
     while parts and stand_in_passes(parts[-1][0]):
         part = parts.pop()
@@ -46,5 +43,5 @@ def sift(
     return blamed, _joined(parts)
 
 
-def _joined(parts: list[list[_Id]]) -> list[_Id]:
+def _joined[Item](parts: list[list[Item]]) -> list[Item]:
     return [each for part in parts for each in part]

@@ -59,7 +59,7 @@ def command(
         _render_rows(listing) if each_row or row_ids else _render_causes(listing)
 
 
-def _render_causes(listing: "Listing") -> None:
+def _render_causes(listing: Listing) -> None:
     from toolkit.config.durations import format_duration
 
     print_table(
@@ -80,7 +80,7 @@ def _render_causes(listing: "Listing") -> None:
     )
 
 
-def _render_rows(listing: "Listing") -> None:
+def _render_rows(listing: Listing) -> None:
     from toolkit.config.durations import format_duration
     from toolkit.outbox.reports.display import describe_row
 

@@ -72,7 +72,7 @@ class _Screen:
     def step(self, name: str, result: str) -> None:
         self._line(typer.style(f"  {name:25}", bold=True) + result)
 
-    def outcome(self, number: int, outcome: "Outcome", fields: list[str]) -> None:
+    def outcome(self, number: int, outcome: Outcome, fields: list[str]) -> None:
         self._line(typer.style(f"\n{number}. {outcome.title}", bold=True))
         self._labelled("SQL", typer.style(outcome.sql, fg="cyan"))
         self._labelled("search", outcome.search)

@@ -35,7 +35,7 @@ def command(
         raise typer.Exit(1)
 
 
-def _render(story: "Explanation") -> None:
+def _render(story: Explanation) -> None:
     from toolkit.config.durations import format_duration
     from toolkit.outbox.reports.display import describe_row
 

@@ -89,7 +89,7 @@ def command(
         raise typer.Exit(1)
 
 
-def _summary(report: "RebuildReport") -> str:
+def _summary(report: RebuildReport) -> str:
     kept = f" {report.previous} is kept for --rollback." if report.previous else ""
     documents = counted(report.documents, "document")
     return f"{report.alias} is now {report.index}, with {documents}, after {report.seconds:.1f}s.{kept}"

@@ -88,7 +88,7 @@ def command(
         raise typer.Exit(1)
 
 
-def _render_comparison(name: str, report: "ReconcileReport") -> None:
+def _render_comparison(name: str, report: ReconcileReport) -> None:
     checked = f"{name}: checked {counted(report.checked, 'document')} in {report.seconds:.1f}s."
     if not report.differences:
         say(f"{checked} No differences.")
@@ -118,7 +118,7 @@ def _render_comparison(name: str, report: "ReconcileReport") -> None:
     say("")
 
 
-def _render_repairs(reports: "dict[str, ReconcileReport]") -> None:
+def _render_repairs(reports: dict[str, ReconcileReport]) -> None:
     for refusal in {report.refusal for report in reports.values()} - {None}:
         say(refusal)
     for name, report in reports.items():
@@ -128,7 +128,7 @@ def _render_repairs(reports: "dict[str, ReconcileReport]") -> None:
             print_failures(report.failures, report.unrepaired)
 
 
-def _advise(reports: "list[ReconcileReport]") -> None:
+def _advise(reports: list[ReconcileReport]) -> None:
     if any(report.uncovered for report in reports):
         say("Uncovered: no outbox row accounts for it, so capture missed a write. Fix it with --repair.")
     if any(report.dead_lettered for report in reports):

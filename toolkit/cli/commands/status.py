@@ -57,7 +57,7 @@ def command(
             time.sleep(_WATCH_SECONDS)
 
 
-def _render(status: "Status") -> None:
+def _render(status: Status) -> None:
     print_table(
         ["entity", "pending", "processing", "retrying", "lag", "dead letters", "documents", "alias", "index"],
         (_row(name, entity) for name, entity in status.entities.items()),
@@ -95,7 +95,7 @@ def _render(status: "Status") -> None:
         say(one_line(f"  {problem.entity}: {problem.reason}" if problem.entity else f"  {problem.reason}"))
 
 
-def _row(name: str, entity: "EntityStatus") -> list[str]:
+def _row(name: str, entity: EntityStatus) -> list[str]:
     from toolkit.config.durations import format_duration
     from toolkit.outbox.reports.backlog import COUNT_LIMIT
 
@@ -113,7 +113,7 @@ def _row(name: str, entity: "EntityStatus") -> list[str]:
     ]
 
 
-def _poller_line(poller: "PollerStatus") -> str:
+def _poller_line(poller: PollerStatus) -> str:
     from toolkit.config.durations import format_duration
 
     state = "running" if poller.is_running else "not running"

@@ -20,7 +20,7 @@ _SURELY_ACCEPTED_BYTES = 2**18
 
 
 class Connection:
-    def __init__(self, dial: Callable[[], "pymysql.Connection[Any]"], address: str, route: str) -> None:
+    def __init__(self, dial: Callable[[], pymysql.Connection[Any]], address: str, route: str) -> None:
         self._dial = dial
         self._driver = dial()
         self._address = address
@@ -34,7 +34,7 @@ class Connection:
         return bool(self._driver.open)
 
     @cached_property
-    def connection(self) -> "sqlalchemy.Connection":
+    def connection(self) -> sqlalchemy.Connection:
         """This same connection, for code that is written against SQLAlchemy."""
         # Imported here because it is slow, and most commands never need it.
         import sqlalchemy

@@ -45,7 +45,7 @@ class Endpoint:
         is_local = self._socket or _LOOPBACK.fullmatch(self._url.host or "localhost")
         self.route = f"{self.address} on {socket.gethostname()}" if is_local else self.address
 
-    def dial(self, seconds: int, table_wait: int | None) -> "pymysql.Connection[Any]":
+    def dial(self, seconds: int, table_wait: int | None) -> pymysql.Connection[Any]:
         config, url = self._config, self._url
         try:
             driver = pymysql.connect(

@@ -5,13 +5,11 @@ from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from itertools import islice
 from numbers import Integral
-from typing import TypeVar
 from uuid import UUID
 
 from toolkit.database.tables import Column, KeyValue, Kind
 
 Id = int | str
-_Item = TypeVar("_Item")
 _WHOLE_NUMBER = re.compile(r"\s*([+-]?[0-9]{1,30})(\.0*)?\s*")
 _INTEGER_RANGE = range(-(2**63), 2**64)
 
@@ -38,7 +36,7 @@ def parse_key(column: Column, given: object) -> KeyValue | None:
     return str(given) if is_text or isinstance(given, int) else None
 
 
-def chunked(items: Iterable[_Item], size: int) -> Iterator[list[_Item]]:
+def chunked[Item](items: Iterable[Item], size: int) -> Iterator[list[Item]]:
     remaining = iter(items)
     while chunk := list(islice(remaining, size)):
         yield chunk

@@ -52,7 +52,7 @@ class RootKey:
             parts = _split(given)
         elif len(self.columns) > 1 and isinstance(given, tuple | list):
             parts = given
-        values = tuple(map(_parse_part, self.columns, parts))
+        values = tuple(map(_parse_part, self.columns, parts, strict=False))
         return None if len(parts) != len(self.columns) or None in values else self.id_of(values)
 
     def usable(self, given: Iterable[object]) -> list[Id]:

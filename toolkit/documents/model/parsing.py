@@ -60,7 +60,7 @@ def _parse(text: str, table: Table, *, is_field: bool) -> Expression:
         marked = _with_clock_marked(text)
         _refuse_untrackable(sqlglot.tokenize(marked, read="mysql"), is_field=is_field)
         parsed = sqlglot.parse_one(marked, read="mysql", into=exp.Condition)
-    except (sqlglot.errors.SqlglotError, RecursionError):
+    except sqlglot.errors.SqlglotError, RecursionError:
         raise BrokenEntity(f"{text!r} is not an SQL {'expression' if is_field else 'condition'}.") from None
     mentions = list(parsed.find_all(exp.Column))
     clocks = [mention for mention in mentions if mention.name == _CLOCK_NAME]

@@ -1,7 +1,5 @@
 """A document as a tree of real tables."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 

@@ -16,7 +16,7 @@ _NOT_IN_A_STRUCT = re.compile(r'["\\\x00-\x1f]')
 
 
 def assemble(parts: Parts, rows: int) -> list[Item]:
-    return list(map(_maker(tuple(parts)), *parts.values())) if parts else [{}] * rows
+    return list(map(_maker(tuple(parts)), *parts.values(), strict=True)) if parts else [{}] * rows
 
 
 @cache

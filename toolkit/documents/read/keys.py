@@ -126,7 +126,7 @@ class RootKeys:
         return f"{self._table} WHERE {all_of([*self._bounds(self._sort_terms, within), self._filter])}"
 
     def _literals(self, document_id: Id) -> list[str]:
-        return list(map(Column.key_literal, self._key.columns, self._key.values_of(document_id)))
+        return list(map(Column.key_literal, self._key.columns, self._key.values_of(document_id), strict=True))
 
     def _bounds(self, subject: Sequence[str], within: KeyRange) -> list[str]:
         bounds = {">=": within.first, "<=": within.last, ">": within.after}

@@ -18,7 +18,7 @@ Key = Any
 
 def is_one_of(columns: Sequence[Column], keys: Collection[Row], sides: Sequence[str] = ()) -> str:
     """A condition on `columns`, or on other expressions (`sides`) that hold their values."""
-    wanted = (row_of(map(Column.key_literal, columns, key)) for key in keys)
+    wanted = (row_of(map(Column.key_literal, columns, key, strict=True)) for key in keys)
     return f"{row_of(sides or [column.sql for column in columns])} IN {row_of(wanted)}"
 
 

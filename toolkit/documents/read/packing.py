@@ -44,7 +44,7 @@ class TooLarge(ToolkitError):
 class BoundedReader(NamedTuple):
     """A connection on which no selection fetches more than `most_bytes`. It raises TooLarge instead."""
 
-    session: "Session"
+    session: Session
     most_bytes: int
 
     def rows(self, sql: str) -> Sequence[Row]:

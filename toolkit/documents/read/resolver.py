@@ -1,7 +1,5 @@
 """The tree walked backwards: from changed rows of any table to the documents that hold them."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Collection, Generator, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -79,9 +77,7 @@ class Resolver:
             for key in self.table(name).foreign_keys
         )
 
-    def resolve(
-        self, session: Session, table: str, changed: Collection[ChangedRow]
-    ) -> Generator[Id, None, None]:
+    def resolve(self, session: Session, table: str, changed: Collection[ChangedRow]) -> Generator[Id]:
         """The documents to rebuild, streamed: the session is busy until the last one is read."""
         selects = []
         for whole_route in self.routes[table]:

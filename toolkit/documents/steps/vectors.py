@@ -88,7 +88,7 @@ def checked(embedded: Any, dimensions: int) -> list[float]:
     """An embedder's answer, to the digits that the engines keep. Raises ValueError."""
     try:
         numbers = [float(f"{number:.7g}") for number in embedded]
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError("it is not a list of numbers") from None
     if len(numbers) != dimensions:
         raise ValueError(f"it has {len(numbers)} numbers, not {dimensions}")
@@ -128,7 +128,7 @@ def detach(source: bytes, passages: Sequence[Passage]) -> tuple[bytes, list[str]
 def _members_of(source: bytes) -> dict[str, msgspec.Raw]:
     try:
         return _members(source)
-    except (msgspec.DecodeError, UnicodeDecodeError):
+    except msgspec.DecodeError, UnicodeDecodeError:
         # Another writer has stored a lone surrogate. None of its fields can be ours.
         return {}
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 class Builder(Protocol):
     """What an entity's `builder` factory returns."""
 
-    def build(self, connection: "sqlalchemy.Connection", ids: Sequence[Id]) -> Mapping[Id, Document]:
+    def build(self, connection: sqlalchemy.Connection, ids: Sequence[Id]) -> Mapping[Id, Document]:
         """The documents for these ids, read on `connection`. An id left out is deleted from the index."""
 
 

@@ -1,7 +1,5 @@
 """An entity's config with its tables looked up and its joins spelled out."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field

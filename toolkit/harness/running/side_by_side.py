@@ -5,20 +5,17 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
-from typing import TypeVar
 
 from toolkit.background import in_background
 
-_Result = TypeVar("_Result")
 
-
-def side_by_side(tasks: Sequence[Callable[[], _Result]], jobs: int) -> Iterator[tuple[int, _Result]]:
+def side_by_side[Result](tasks: Sequence[Callable[[], Result]], jobs: int) -> Iterator[tuple[int, Result]]:
     """Each task's place in the list and its result, as it ends. After an error, no other is begun."""
     if jobs == 1:
         yield from enumerate(task() for task in tasks)
         return
     waiting = deque(enumerate(tasks))
-    ended: queue.SimpleQueue[tuple[int, Future[_Result]]] = queue.SimpleQueue()
+    ended: queue.SimpleQueue[tuple[int, Future[Result]]] = queue.SimpleQueue()
 
     def begin_next() -> None:
         with suppress(IndexError):

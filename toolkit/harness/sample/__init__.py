@@ -30,7 +30,7 @@ class Sample:
     def config_path(self) -> Path:
         return self.directory / "toolkit.toml"
 
-    def load(self, server: "DatabaseServer", database: str, size: int, seed: int) -> None:
+    def load(self, server: DatabaseServer, database: str, size: int, seed: int) -> None:
         """Create the tables in an empty database, and fill them with `size` rows of the default entity."""
         self.load_url(server.url(database), size, seed)
 

@@ -32,7 +32,7 @@ def engine_problem() -> str | None:
         with closing(engine.client):
             engine.client.ping()
             host, mode = engine.host(), engine.get_connection_mode()
-    except (DockerException, OSError):
+    except DockerException, OSError:
         return "No Docker engine answers"
     except ValueError as error:
         return f"testcontainers cannot use its settings: {error}"

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack
-from typing import Generic, Self
+from typing import Self
 
 from toolkit.harness.stack.local_process import LocalProcess
-from toolkit.harness.stack.startup import Ready, wait_until_ready
+from toolkit.harness.stack.startup import wait_until_ready
 
 
-class Killable(Generic[Ready]):
+class Killable[Ready]:
     """Entering it starts the server and does not wait, so that the caller can work meanwhile."""
 
     def __init__(

@@ -113,5 +113,5 @@ def _get_json(host: str, port: int, path: str) -> Any:
             connection.request("GET", path)
             reply = connection.getresponse()
             return json.load(reply) if reply.status == 200 else None
-    except (OSError, HTTPException):
+    except OSError, HTTPException:
         return None

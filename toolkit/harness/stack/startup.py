@@ -3,7 +3,7 @@
 import re
 import time
 from collections.abc import Callable
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from toolkit.errors import ToolkitError
 
@@ -11,8 +11,6 @@ START_SECONDS = 180
 PROBE_INTERVAL_SECONDS = 0.03
 TELLING = re.compile(r"error|exception|fatal|caused by|unrecognized|invalid|cannot|could not", re.IGNORECASE)
 NOISE = re.compile(r"^\s+at |^\s+\.\.\. |\[(Note|Warning)\]|\bINFO\b|Aborting$")
-
-Ready = TypeVar("Ready")
 
 
 class Starting(Protocol):
@@ -24,7 +22,7 @@ class Starting(Protocol):
     def log(self) -> str: ...
 
 
-def wait_until_ready(server: Starting, probe: Callable[[], Ready | None]) -> Ready:
+def wait_until_ready[Ready](server: Starting, probe: Callable[[], Ready | None]) -> Ready:
     deadline = time.monotonic() + START_SECONDS
     while (ready := probe()) is None:
         if server.has_exited():

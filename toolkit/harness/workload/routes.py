@@ -65,7 +65,7 @@ class Placed:
     rows: Rows
     key: Key
     first_stamp: int
-    required: list["Placed"] = field(default_factory=list)
+    required: list[Placed] = field(default_factory=list)
     """Rows that were made for it to meet a `require`."""
 
     def delete(self) -> None:

@@ -65,7 +65,7 @@ class Rows:
         rows = self.writer.read(f"SELECT {', '.join(map(quoted, names))} FROM {self._matching(key)}")
         return list(self._choose(list(rows)))
 
-    def unused_with(self, name: str, other: "Rows", other_name: str) -> object:
+    def unused_with(self, name: str, other: Rows, other_name: str) -> object:
         """A value that neither this column nor the other has, or will be given later. None if there is none."""
         values = [self._unused(self.table.columns[name]), other._unused(other.table.columns[other_name])]
         numbers = [value for value in values if isinstance(value, int)]

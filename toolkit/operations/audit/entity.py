@@ -27,7 +27,7 @@ class EntityAudit:
         self.is_in_background = False
         self.due_at = 0.0
         self._deployment = deployment
-        self._steps: Generator[None, None, None] | None = None
+        self._steps: Generator[None] | None = None
         self._progress: Progress | None = None
         self._stubborn: set[Id] = set()
         self._has_engine_in_sight = False

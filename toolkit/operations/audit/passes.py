@@ -27,7 +27,7 @@ _FEWEST_IDS, _MOST_IDS = 200, 4000
 _DEATHS_BEFORE_SKIPPING = 3
 _MOST_STUBBORN = 1000
 
-Steps = Generator[None, None, None]
+Steps = Generator[None]
 
 
 class Pass:

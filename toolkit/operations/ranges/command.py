@@ -37,7 +37,7 @@ def resumable(deployment: Deployment, job: JobName, names: Sequence[str], *, res
         yield
     except Superseded:
         raise
-    except (KeyboardInterrupt, Outage):
+    except KeyboardInterrupt, Outage:
         for progress in _progress(deployment, job, names):
             log.warning(
                 "%s: interrupted after %s documents. Carry on with `toolkit %s --resume`.",

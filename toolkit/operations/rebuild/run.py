@@ -70,7 +70,7 @@ def previous_index(indexes: Indexes, live: IndexState) -> IndexState:
 
 
 @contextmanager
-def rebuilder(deployment: Deployment, entity_name: str) -> Iterator["Rebuilder"]:
+def rebuilder(deployment: Deployment, entity_name: str) -> Iterator[Rebuilder]:
     locking = deployment.connect()
     name = rebuild_lock_name(locking, entity_name)
     with NamedLock(locking, name, deployment.config.poller.lock_timeout) as lock:

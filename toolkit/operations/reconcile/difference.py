@@ -62,5 +62,5 @@ def _is_same(ours: Any, theirs: Any) -> bool:
     if type(ours) is not type(theirs):
         return False
     if isinstance(ours, list):
-        return len(ours) == len(theirs) and all(map(_is_same, ours, theirs))
+        return len(ours) == len(theirs) and all(map(_is_same, ours, theirs, strict=True))
     return not any(field_differences(ours, theirs)) if isinstance(ours, dict) else bool(ours == theirs)

@@ -34,13 +34,13 @@ class Draft:
     fields: list[str]
     on: dict[str, str] = field(default_factory=dict)
     ancestors: str | None = None
-    junction: "Draft | None" = None
-    relations: list["Draft"] = field(default_factory=list)
+    junction: Draft | None = None
+    relations: list[Draft] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)
     types: dict[str, str] = field(default_factory=dict)
     key: tuple[str, ...] = ()
     pluck: str | None = None
-    guesses: list["Draft"] | None = None
+    guesses: list[Draft] | None = None
     """Set on an entity whose table no foreign key joins: the relations that names suggest."""
 
 

@@ -27,5 +27,5 @@ def _parsed(column: str) -> Any:
     """Left as text if it is not JSON, which may be why its row was parked."""
     try:
         return decode_json(column)
-    except (msgspec.DecodeError, RecursionError):
+    except msgspec.DecodeError, RecursionError:
         return column
