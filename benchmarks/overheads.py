@@ -1,9 +1,11 @@
 """What the toolkit costs: its writers, its queue under a backlog, its memory and its start."""
 
+import os
 import time
 from collections.abc import Callable
 from functools import partial
 from statistics import median
+from unittest import mock
 
 from benchmarks.datasets import loaded
 from benchmarks.site import Servers, Site
@@ -11,6 +13,7 @@ from benchmarks.throughput import Figures, alternate
 from toolkit import Outbox
 from toolkit.outbox.queue.settle import Settler
 from toolkit.poller.claiming import Claimer
+from toolkit.web.status_page import Readings
 
 
 def _seconds(work: Callable[[], object], repeats: int = 1) -> float:
@@ -101,8 +104,21 @@ def queue(servers: Servers, scale: float, runs: int) -> Figures:
         )
         status = median(site.toolkit("status", "--max-lag", "1ms", expect=1).seconds for _ in range(runs))
         yield "status on that table", f"{status:.2f} s"
+        yield "an open status page on that table", _page_cost(site)
         for command in (["deadletters"], ["explain", "1"]):
             yield f"{command[0]} on that table", f"{site.toolkit(*command, expect=None).seconds:.2f} s"
+
+
+def _page_cost(site: Site) -> str:
+    readings, started = Readings(site.config_path, max_lag=60), time.monotonic()
+    with mock.patch.dict(os.environ, site.environment):
+        readings.as_json()
+        first = readings.query_seconds
+        while readings.query_seconds < 3 * first:
+            time.sleep(0.1)
+            readings.as_json()
+    share = (readings.query_seconds - first) / (time.monotonic() - started)
+    return f"{first * 1000:.0f} ms of queries a reading, and {share:.2%} of the time"
 
 
 def footprint(servers: Servers, scale: float, runs: int) -> Figures:

@@ -11,6 +11,8 @@ from tests.support.shop import SHOP_CONFIG, SHOP_SQL
 from toolkit.harness.stack import Stack, local_database, local_search
 from toolkit.harness.stack.local_proxy import local_proxy
 
+pytest_plugins = ["pytester"]
+
 
 def pytest_configure():
     """No test may reach a server, or read a config, that the developer's shell points to."""

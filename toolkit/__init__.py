@@ -7,15 +7,17 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from toolkit.capture.api import Outbox
     from toolkit.documents.usercode.own_builder import Builder
-    from toolkit.errors import ConfigError, ToolkitError
+    from toolkit.errors import ConfigError, Parked, TimedOut, ToolkitError
 
-__all__ = ["Builder", "ConfigError", "Outbox", "ToolkitError", "read_alias"]
+__all__ = ["Builder", "ConfigError", "Outbox", "Parked", "TimedOut", "ToolkitError", "read_alias"]
 
 # Imported on first use, so that the command line starts fast.
 _HOMES = {
     "Builder": "toolkit.documents.usercode.own_builder",
     "ConfigError": "toolkit.errors",
     "Outbox": "toolkit.capture.api",
+    "Parked": "toolkit.errors",
+    "TimedOut": "toolkit.errors",
     "ToolkitError": "toolkit.errors",
 }
 

@@ -35,6 +35,16 @@ class Unverified(ToolkitError):
     exit_code = 1
 
 
+class TimedOut(ToolkitError):
+    """What was waited for has not happened yet."""
+
+
+class Parked(ToolkitError):
+    """A change cannot reach the index until its dead letter is retried."""
+
+    exit_code = 1
+
+
 class BadRow(ToolkitError):
     """An outbox row that no retry could make sense of."""
 

@@ -19,6 +19,10 @@ class Superseded(Outage):
     """The index has been filled from a later definition than this process holds. No wait here would end it."""
 
 
+class Paused(Outage):
+    """An operator has stopped all writes to the index."""
+
+
 class Patience:
     """It runs out after `seconds` of outages with no headway between them."""
 
@@ -36,7 +40,7 @@ class Patience:
         """Rest before another try, or raise the outage."""
         if not self._failures:
             self._since = time.monotonic()
-        if isinstance(outage, Superseded) or time.monotonic() - self._since >= self._seconds:
+        if isinstance(outage, Superseded | Paused) or time.monotonic() - self._since >= self._seconds:
             raise outage
         if not self._failures:
             log.warning("Waiting out an outage, for up to %gs: %s", self._seconds, outage)

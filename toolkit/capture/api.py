@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any, Self
 
 from toolkit.capture.cascades import CascadeWriter, Op
-from toolkit.config import Config, load_config
+from toolkit.config import Config, load_config, parse_duration
 from toolkit.database.catalog import Catalog
 from toolkit.database.mysql.borrowed import Borrowed
 from toolkit.documents.model.key import RootKey
@@ -19,7 +19,7 @@ class Outbox:
     """Writes signals inside the caller's transaction, and never commits.
 
     `connection` is a SQLAlchemy Connection or Session, or a PyMySQL connection. Table definitions are read
-    on it at first use and kept, so make one Outbox for the process. Both methods return the rows written.
+    on it at first use and kept, so make one Outbox for the process. Enqueuing returns the rows written.
     """
 
     def __init__(self, config: Config) -> None:
@@ -57,6 +57,17 @@ class Outbox:
         and before an update that moves a child to another parent.
         """
         return self._cascades.write(Borrowed(connection), table, entity_id, op, entity_type)
+
+    def wait(self, entity_type: str | None = None, timeout: float | str = 30) -> None:
+        """Return once all that was committed before this call can be searched. Raises Parked or TimedOut.
+
+        It opens connections of its own, to the servers in the config. By default it waits for every entity.
+        """
+        # An application that only enqueues should not pay for importing the clients.
+        from toolkit.capture.waiting import Wait
+
+        names = self._config.entity_names([entity_type] if entity_type else None)
+        Wait(self._config, names, parse_duration(timeout)).run()
 
     def _key(self, connection: Borrowed, name: str) -> RootKey:
         if name not in self._keys:

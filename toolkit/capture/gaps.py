@@ -41,25 +41,22 @@ class Gaps:
         return None
 
 
-def find_gaps(session: Session, config: Config) -> Gaps:
+def find_gaps(session: Session, config: Config, catalog: Catalog | None = None) -> Gaps:
     """The config's tables are read only where triggers are in use."""
+    catalog = catalog or Catalog(session)
     if installed_triggers(session):
-        state = trigger_state(session, _plan(session, config))
+        state = trigger_state(session, CapturePlan(config, catalog))
         return Gaps(are_in_use=True, visible=state.installed, outdated=state.outdated, missing=state.missing)
     record = read_capture_record(session)
     if not record.triggers:
         return Gaps()
     gaps, altered = Gaps(are_in_use=True), altered_tables(session, record)
-    for trigger in generate_triggers(_plan(session, config)):
+    for trigger in generate_triggers(CapturePlan(config, catalog)):
         if not _is_there(session, record, trigger):
             gaps.missing.append(trigger)
         elif trigger.table in altered:
             gaps.unconfirmed.append(trigger)
     return gaps
-
-
-def _plan(session: Session, config: Config) -> CapturePlan:
-    return CapturePlan(config, Catalog(session))
 
 
 def _is_there(session: Session, record: CaptureRecord, trigger: Trigger) -> bool:

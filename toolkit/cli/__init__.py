@@ -12,15 +12,16 @@ from pkgutil import iter_modules
 import typer
 
 from toolkit.cli import commands
+from toolkit.cli.help import CommandsByJob, example_of
+from toolkit.cli.output import note
 from toolkit.errors import ToolkitError, describe
 from toolkit.runtime import exit_without_teardown, relax_garbage_collection
-from toolkit.terminal import plain
 
 
 def make_app(asked: str | None = None) -> typer.Typer:
     """With only the command that was asked for, if there is such a command."""
     app = typer.Typer(
-        add_completion=False,
+        cls=CommandsByJob,
         no_args_is_help=True,
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
@@ -29,7 +30,9 @@ def make_app(asked: str | None = None) -> typer.Typer:
     app.callback()(_root)
     names = [module.name for module in iter_modules(commands.__path__)]
     for name in [asked] if asked in names else names:
-        app.command(name)(import_module(f"{commands.__name__}.{name}").command)
+        app.command(name, epilog=f"Example: {example_of(name)}")(
+            import_module(f"{commands.__name__}.{name}").command
+        )
     return app
 
 
@@ -44,7 +47,7 @@ def _show_version(is_asked: bool) -> None:
 def _root(
     version: bool = typer.Option(False, "--version", callback=_show_version, help="Show the version."),
 ) -> None:
-    """Keep OpenSearch equal to a MariaDB or MySQL database, and prove it."""
+    """Keep a search index equal to a SQL database, and prove it."""
 
 
 @exit_without_teardown()
@@ -60,5 +63,5 @@ def main() -> None:
             raise
         is_expected = isinstance(error, ToolkitError)
         advice = "" if is_expected else "\nThis is a fault in the toolkit. TOOLKIT_DEBUG=1 shows where."
-        print(f"Error: {plain(describe(error))}{advice}", file=sys.stderr)
+        note(f"Error: {describe(error)}{advice}")
         sys.exit(getattr(error, "exit_code", ToolkitError.exit_code))

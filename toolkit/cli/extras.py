@@ -7,8 +7,10 @@ import typer
 
 from toolkit.errors import needs_extra
 
-StackOption = Annotated[str, typer.Option(help="docker or local. auto is docker if an engine answers.")]
-DatabaseOption = Annotated[str, typer.Option(help="mariadb or mysql. auto prefers MariaDB.")]
+StackOption = Annotated[
+    str, typer.Option(metavar="KIND", help="docker or local. auto is docker if an engine answers.")
+]
+DatabaseOption = Annotated[str, typer.Option(metavar="KIND", help="mariadb or mysql. auto prefers MariaDB.")]
 
 
 def needs_harness(command: str) -> _GeneratorContextManager[None]:

@@ -2,10 +2,11 @@
 
 import json
 import logging
+import sys
 from datetime import UTC, datetime
 from enum import StrEnum
 
-from toolkit.terminal import one_line
+from toolkit.terminal import fitted, one_line
 
 
 class LogFormat(StrEnum):
@@ -18,7 +19,7 @@ class _Lines(logging.Formatter):
         super().__init__("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%dT%H:%M:%S%z")
 
     def format(self, record: logging.LogRecord) -> str:
-        return one_line(super().format(record))
+        return fitted(one_line(super().format(record)), sys.stderr)
 
 
 class _JsonLines(logging.Formatter):

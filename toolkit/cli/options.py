@@ -15,20 +15,28 @@ if TYPE_CHECKING:
 
 ConfigOption = Annotated[
     Path | None,
-    typer.Option("--config", "-c", help="The config file. Default: $TOOLKIT_CONFIG, or ./toolkit.toml."),
+    typer.Option(
+        "--config", "-c", metavar="FILE", help="The config file. Default: $TOOLKIT_CONFIG, or ./toolkit.toml."
+    ),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as one JSON value.")]
 EntityOption = Annotated[
     str | None,
-    typer.Option("--entity", "-e", help="The entity type. Default: default_entity, or the only one."),
+    typer.Option(
+        "--entity", "-e", metavar="NAME", help="The entity type. Default: default_entity, or the only one."
+    ),
 ]
 EntitiesOption = Annotated[
-    list[str] | None, typer.Option("--entity", "-e", help="Only this entity type; repeatable. Default: all.")
+    list[str] | None,
+    typer.Option("--entity", "-e", metavar="NAME", help="Only this entity type; repeatable. Default: all."),
 ]
-WorkersOption = Annotated[int, typer.Option(min=1, max=64, help="Processes that build documents.")]
+WorkersOption = Annotated[
+    int, typer.Option(metavar="N", min=1, max=64, help="Processes that build documents.")
+]
 ClusterOption = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Build on the Dask cluster with this scheduler.")
 ]
+TimeoutOption = Annotated[str, typer.Option(metavar="TIME", help="Give up waiting after this long.")]
 ResumeOption = Annotated[bool, typer.Option("--resume", help="Carry on where an interrupted run stopped.")]
 
 

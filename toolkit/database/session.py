@@ -73,6 +73,16 @@ class Session(Connection):
     def release_lock(self, name: str) -> None:
         self.execute("DO RELEASE_LOCK(%s)", (name,))
 
+    @contextmanager
+    def holding(self, name: str) -> Iterator[None]:
+        """For a lock that only shows others that some work is under way."""
+        is_taken = self.take_lock(name)
+        try:
+            yield
+        finally:
+            if is_taken and self.is_open:
+                self.release_lock(name)
+
     def holds_lock(self, name: str) -> bool:
         return bool(self.value("SELECT IS_USED_LOCK(%s) = CONNECTION_ID()", (name,)))
 

@@ -55,7 +55,10 @@ class Registry:
     def entities(self, connection: Queryable, names: Sequence[str] | None = None) -> list[Entity]:
         catalog = Catalog(connection)
         wanted = list(self.config.entity) if names is None else names
-        return [self._entities.get(name) or self._plan(name, catalog) for name in wanted]
+        return [self.entity_in(name, catalog) for name in wanted]
+
+    def entity_in(self, name: str, catalog: Catalog) -> Entity:
+        return self._entities.get(name) or self._plan(name, catalog)
 
     def forget_tables(self, name: str) -> None:
         """Read this entity's tables again on its next use."""

@@ -27,6 +27,11 @@ def rebuild_lock_name(session: Session, entity_type: str) -> str:
     return lock_name(session, f"rebuild.{entity_type}")
 
 
+def repair_lock_name(session: Session, entity_type: str) -> str:
+    """The audit and `reconcile --repair` hold it while they write."""
+    return lock_name(session, f"repair.{entity_type}")
+
+
 def member_lock_name(session: Session, poller_id: int) -> str:
     return lock_name(session, f"poller.{poller_id}")
 

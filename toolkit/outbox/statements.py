@@ -45,9 +45,11 @@ class Statement:
         return str(compiled).strip(), constants
 
 
-def upsert(table: Table, key: Mapping[str, Any], **changes: Any) -> Statement:
-    """Make these changes to the row with that primary key, which is added if there is none."""
-    return Statement(insert(table).values(**key, **changes).on_duplicate_key_update(changes))
+def upsert(
+    table: Table, key: Mapping[str, Any], *, if_new: Mapping[str, Any] | None = None, **changes: Any
+) -> Statement:
+    """Make these changes to the row with that primary key, or add it with them, or with the values `if_new`."""
+    return Statement(insert(table).values(**key, **(if_new or changes)).on_duplicate_key_update(changes))
 
 
 def given(name: str) -> BindParameter[Any]:
@@ -70,6 +72,10 @@ def seconds_between(earlier: ColumnElement[Any], later: ColumnElement[Any]) -> C
 
 def microseconds_since(moment: ColumnElement[Any] | str) -> ColumnElement[Any]:
     return func.timestampdiff(literal_column("MICROSECOND"), moment, func.utc_timestamp(6))
+
+
+def unix_time() -> ColumnElement[int]:
+    return func.unix_timestamp()
 
 
 def ddl_text(definition: ClauseElement) -> str:

@@ -93,7 +93,7 @@ capture = _table(
     Column("tables_created", JSON),
 )
 
-# Whether each entity's index is known to be right, and how far the audit has got.
+# Whether each entity's index is known to be right, how far the audit has got, and whether it is paused.
 verification = _table(
     "reindex_verification",
     Column("entity_type", String(50), primary_key=True),
@@ -104,6 +104,16 @@ verification = _table(
     Column("progress", JSON),
     Column("repaired", BIGINT(unsigned=True), nullable=False, server_default=text("0")),
     Column("repaired_ids", JSON),
+    Column("is_paused", Boolean, nullable=False, server_default=text("0")),
+)
+
+# What the pollers wrote and how far behind they were, for the last hour. A moment is in Unix time.
+activity = _table(
+    "reindex_activity",
+    Column("moment", BIGINT(unsigned=True), primary_key=True, autoincrement=False),
+    Column("entity_type", String(50), primary_key=True),
+    Column("documents", BIGINT(unsigned=True), nullable=False),
+    Column("lag_seconds", BIGINT(unsigned=True), nullable=False),
 )
 
 # For an entity with conditions on NOW(): the rows whose moment came before this have been queued. It is in UTC.

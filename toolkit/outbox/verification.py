@@ -91,6 +91,7 @@ class Record(msgspec.Struct, frozen=True):
     repaired: int = 0
     repaired_ids: list[Id] | None = None
     """The latest few."""
+    is_paused: bool = False
 
 
 def read_record(session: Session, entity_type: str) -> Record:
@@ -100,7 +101,9 @@ def read_record(session: Session, entity_type: str) -> Record:
     stored = dict(zip((str(column.name) for column in verification.columns), rows[0], strict=True))
     for name in ("evidence", "progress", "repaired_ids"):
         stored[name] = msgspec.json.decode(stored[name] or "null")
-    return msgspec.convert(stored | {"needs_fill": bool(stored["needs_fill"])}, Record)
+    return msgspec.convert(
+        stored | {flag: bool(stored[flag]) for flag in ("needs_fill", "is_paused")}, Record
+    )
 
 
 def doubt_sql(entity_type: str, reason: str, *, is_urgent: bool = False) -> str:

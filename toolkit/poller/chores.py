@@ -5,6 +5,7 @@ from contextlib import ExitStack, closing, suppress
 from toolkit.deployment import Deployment
 from toolkit.errors import ToolkitError
 from toolkit.events import announce
+from toolkit.outbox.activity import forget_old_activity
 from toolkit.outbox.marks import leave_mark
 from toolkit.poller.audit import AuditProcess
 from toolkit.poller.housekeeping import housekeeping
@@ -38,6 +39,7 @@ class Chores:
         Sweeper(self._deployment).sweep(membership.reader())
         with suppress(ToolkitError):
             leave_mark(membership.session)
+            forget_old_activity(membership.session)
 
     def close(self) -> None:
         self._running.close()

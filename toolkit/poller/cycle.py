@@ -2,7 +2,6 @@
 
 import logging
 import math
-import threading
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -21,6 +20,7 @@ from toolkit.outbox.notes import failure_note
 from toolkit.outbox.queue.settle import Settler
 from toolkit.outbox.rows import MISSED, Cascade, OutboxRow, interpret
 from toolkit.outbox.verification import raise_doubt
+from toolkit.poller.activity import Activity
 from toolkit.poller.crew import Reader
 from toolkit.poller.expansion import Merged, expand, merge_waiting
 from toolkit.poller.rehearsal import kills_its_process
@@ -34,25 +34,6 @@ _BATCH_IDS = 500
 _PATIENCE = 2
 _CRASHES_BEFORE_REHEARSAL = 5
 _SIGNALS_SHARED_AT_ONCE = 2000
-_COUNTING = threading.Lock()
-
-
-@dataclass
-class Tally:
-    """What a poller has done so far."""
-
-    cycles: int = 0
-    rows_done: int = 0
-    rows_expanded: int = 0
-    rows_retrying: int = 0
-    rows_parked: int = 0
-    documents_indexed: int = 0
-    documents_deleted: int = 0
-
-    def add(self, **counts: int) -> None:
-        with _COUNTING:
-            for name, count in counts.items():
-                setattr(self, name, getattr(self, name) + count)
 
 
 @dataclass
@@ -63,7 +44,7 @@ class Group:
     rows: Sequence[OutboxRow]
     deployment: Deployment
     settler: Settler
-    tally: Tally
+    activity: Activity
     _unsettled: set[int] = field(init=False)
 
     def __post_init__(self) -> None:
@@ -153,9 +134,7 @@ class Group:
             for outcome in syncer.sync(batches):
                 done.update(outcome.done)
                 failed.update(outcome.failed)
-                self.tally.add(
-                    documents_indexed=len(outcome.done) - outcome.deleted, documents_deleted=outcome.deleted
-                )
+                self.activity.add_documents(self.name, len(outcome.done) - outcome.deleted, outcome.deleted)
         except Outage:
             self._settle(with_ids, done, failed)
             raise
@@ -174,13 +153,13 @@ class Group:
     def _complete(self, row_ids: list[int]) -> None:
         self.settler.complete(row_ids)
         self._unsettled.difference_update(row_ids)
-        self.tally.add(rows_done=len(row_ids))
+        self.activity.add(rows_done=len(row_ids))
 
     def _expand(
         self, session: Session, entity: Entity, claimed: dict[OutboxRow, Cascade], merged: Merged
     ) -> None:
         try:
-            self.tally.add(rows_expanded=expand(session, self.settler, entity, claimed, merged))
+            self.activity.add(rows_expanded=expand(session, self.settler, entity, claimed, merged))
         except QueryError as error:
             if error.is_about_schema:
                 raise BrokenEntity(f"entity.{entity.name}: {error.server_message}.") from None
@@ -199,13 +178,13 @@ class Group:
             return
         self.settler.retry_later([row.id], delays[row.retry_count], note)
         self._unsettled.discard(row.id)
-        self.tally.add(rows_retrying=1)
+        self.activity.add(rows_retrying=1)
         log.warning("%s: row %d retries in %gs: %.300s", self.name, row.id, delays[row.retry_count], note)
 
     def _park(self, row: OutboxRow, note: str, *, spend_attempt: bool) -> None:
         self.settler.park([row.id], note, spend_attempt=spend_attempt)
         self._unsettled.discard(row.id)
-        self.tally.add(rows_parked=1)
+        self.activity.add(rows_parked=1)
         log.error("%s: row %d is parked (see `toolkit deadletters`): %.300s", self.name, row.id, note)
 
 

@@ -1,5 +1,6 @@
 """Whether each entity type can be worked on, and the definition that the poller holds for it."""
 
+import logging
 from contextlib import suppress
 from functools import partial
 
@@ -7,13 +8,16 @@ from toolkit.database.session import Session
 from toolkit.deployment import Deployment
 from toolkit.documents.entity import Entity
 from toolkit.errors import BrokenEntity, ConfigError, Outage, ToolkitError
-from toolkit.patience import Superseded
+from toolkit.outbox.pauses import paused_entities
+from toolkit.patience import Paused, Superseded
 from toolkit.poller.crew import Job, Reader
 from toolkit.poller.cycle import naming_blocked_table
 from toolkit.poller.health import Health
 from toolkit.poller.membership import Membership
 from toolkit.poller.reloading import ConfigWatch, RestartNeeded
 from toolkit.sync.fencing import writable_index
+
+log = logging.getLogger(__name__)
 
 
 class EntityWatch:
@@ -23,6 +27,7 @@ class EntityWatch:
         self._health = health
         self._is_bounded = is_bounded
         self._config_watch = ConfigWatch(deployment)
+        self._paused: set[str] = set()
         self.definitions: dict[str, str] = {}
 
     @property
@@ -30,8 +35,18 @@ class EntityWatch:
         return list(self._deployment.config.entity)
 
     def is_wanted(self, entity_type: str) -> bool:
-        """False while it is backing off."""
-        return not self._health.seconds_until_due(self._registry.canonical_name(entity_type))
+        """False while it is paused or backing off."""
+        name = self._registry.canonical_name(entity_type)
+        return name not in self._paused and not self._health.seconds_until_due(name)
+
+    def read_pauses(self, session: Session) -> None:
+        earlier, self._paused = self._paused, paused_entities(session)
+        for name in sorted(self._paused - earlier):
+            log.warning("%s is paused, so its rows wait for `toolkit resume`.", name)
+            # Its index may well be closed or missing meanwhile.
+            self._health.forget(name)
+        for name in sorted(earlier - self._paused):
+            log.info("%s is no longer paused.", name)
 
     def is_left_to_peers(self, membership: Membership, name: str) -> bool:
         """Its rows need not wait for this poller, which lacks it or is in trouble, while another can take them."""
@@ -41,6 +56,7 @@ class EntityWatch:
     def check_all(self, membership: Membership, *, at_start_up: bool) -> None:
         """At start-up, a config that fits nothing is an error; one broken entity among others is not."""
         errors: dict[str, ToolkitError] = {}
+        self.read_pauses(membership.session)
         for name in self.names:
             try:
                 self._check(name, membership.reader())
@@ -86,6 +102,9 @@ class EntityWatch:
     def note_failure(
         self, membership: Membership, name: str, error: ToolkitError, *, made_headway: bool = False
     ) -> None:
+        if isinstance(error, Paused):
+            self.read_pauses(membership.session)
+            return
         if isinstance(error, Superseded) and name in self.take_up_edits(membership.reader(), at_once=True):
             return
         if isinstance(error, ConfigError):
@@ -102,7 +121,8 @@ class EntityWatch:
         entity = self._registry.entity(name, session)
         self.definitions[name] = entity.definition.hash
         entity.new_builder()
-        writable_index(self._deployment, session, entity)
+        if name not in self._paused:
+            writable_index(self._deployment, session, entity)
         return entity
 
     def _probe(self, name: str, reader: Reader) -> None:

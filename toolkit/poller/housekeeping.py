@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from toolkit.database.session import Database
 from toolkit.errors import Outage, ToolkitError
 from toolkit.events import announce
+from toolkit.outbox.activity import forget_old_activity
 from toolkit.outbox.marks import MARK_SECONDS, leave_mark
 from toolkit.outbox.queue.prune import prune
 
@@ -50,4 +51,6 @@ def _one_pass(database: Database, retention: float, ended: threading.Event) -> b
     with database.connect() as session:
         leave_mark(session)
         batches = enumerate(prune(session, retention, is_thorough=False), start=1)
-        return any(number == _BATCHES_PER_PASS or ended.is_set() for number, _ in batches)
+        is_broken_off = any(number == _BATCHES_PER_PASS or ended.is_set() for number, _ in batches)
+        forget_old_activity(session)
+        return is_broken_off

@@ -13,11 +13,13 @@ from toolkit.errors import ConfigError, LockHeld, Outage, ToolkitError
 from toolkit.events import announce
 from toolkit.outbox.heartbeat import PollerReport, write_heartbeat
 from toolkit.outbox.migrations import require_format
+from toolkit.outbox.reports.backlog import read_lags
 from toolkit.outbox.rows import DIRECT, OutboxRow
 from toolkit.outbox.verification import raise_doubt
+from toolkit.poller.activity import Activity
 from toolkit.poller.chores import Chores
 from toolkit.poller.crew import Job
-from toolkit.poller.cycle import Group, Tally
+from toolkit.poller.cycle import Group
 from toolkit.poller.entities import EntityWatch
 from toolkit.poller.health import DATABASE, Health
 from toolkit.poller.membership import Membership
@@ -30,6 +32,8 @@ _SHORTEST_IDLE_WAIT = 0.004
 _HEARTBEAT_SECONDS = 2
 _UPKEEP_SECONDS = 1
 _SCHEMA_REFRESH_SECONDS = 60
+_CHART_SECONDS = 5
+_LOG_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -81,7 +85,10 @@ class Poller:
         self._schema_refresh = _Every(_SCHEMA_REFRESH_SECONDS)
         self.health = Health(self._config.max_backoff)
         self._entities = EntityWatch(deployment, self.health, is_bounded=options.is_bounded)
-        self.tally = Tally()
+        self._activity = Activity()
+        self._charting = _Every(_CHART_SECONDS)
+        self._logging = _Every(_LOG_SECONDS)
+        self.tally = self._activity.tally
         self.active_at = self._edited_at = time.monotonic()
 
     def run(self) -> None:
@@ -120,8 +127,11 @@ class Poller:
                     self._chores.do_once(membership)
                 elif membership.is_leader:
                     self._chores.start()
+                # The lag now shows how long changes have waited while no poller was there to record it.
+                self._chart(membership)
                 try:
                     self._run_cycles(membership)
+                    self._activity.record(membership.session, {})
                 except RestartNeeded:
                     # Or the next process would count the rows in hand as having been there at a crash.
                     membership.settler.recover_stuck(None)
@@ -212,8 +222,14 @@ class Poller:
         membership.lock.confirm()
         if self._watchdog.is_due() and not self._options.drain:
             membership.recover_stuck(self._config.stuck_after)
-        if self._options.is_shared and self._meeting.is_due():
-            self._meet_peers(membership)
+        if self._meeting.is_due():
+            self._entities.read_pauses(membership.session)
+            if self._options.is_shared:
+                self._meet_peers(membership)
+        if self._charting.is_due():
+            self._chart(membership)
+        if self._logging.is_due():
+            self._activity.log_latest()
 
         def is_due(name: str) -> bool:
             return name not in crew.jobs and self._entities.is_wanted(name)
@@ -231,7 +247,7 @@ class Poller:
         if groups or not crew.jobs:
             self.tally.cycles += 1
         for name, rows in groups.items():
-            group = Group(name, rows, self._deployment, membership.settler, self.tally)
+            group = Group(name, rows, self._deployment, membership.settler, self._activity)
             crew.give(Job(name, group.process, [row.id for row in rows], group.made_headway))
         if not self._options.is_bounded:
             self._keep_up(membership, due)
@@ -256,6 +272,11 @@ class Poller:
             due = [*due, *(name for name in self._entities.names if name not in self.health.errors)]
         for name in due:
             self._entities.look_again(membership, name)
+
+    def _chart(self, membership: Membership) -> None:
+        session, canonical_name = membership.session, self._deployment.registry.canonical_name
+        lags = read_lags(session, membership.claimer.lanes, canonical_name) if membership.is_leader else {}
+        self._activity.record(session, lags)
 
     def _finish_jobs(self, membership: Membership) -> None:
         while membership.crew.jobs:

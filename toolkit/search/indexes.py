@@ -189,8 +189,8 @@ class Indexes:
         """All of them or none."""
         self._call(self._api.indices.update_aliases, body={"actions": actions})
 
-    def refresh(self, name: str) -> None:
-        require_all_shards(self._call(self._api.indices.refresh, index=name, wait=600))
+    def refresh(self, name: str, wait: float = 600) -> None:
+        require_all_shards(self._call(self._api.indices.refresh, index=name, wait=wait))
 
     def count(self, name: str) -> int:
         return int(require_all_shards(self._call(self._api.count, index=name))["count"])

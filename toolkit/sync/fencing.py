@@ -6,6 +6,7 @@ from toolkit.database.session import Session
 from toolkit.deployment import Deployment
 from toolkit.documents.entity import Entity
 from toolkit.documents.model.ids import Id
+from toolkit.outbox.pauses import refuse_paused
 from toolkit.outbox.rebuilds import Rebuild
 from toolkit.patience import Superseded
 from toolkit.search.indexes import IndexState
@@ -29,6 +30,7 @@ def find_targets(
     deployment: Deployment, session: Session, entity: Entity, only_index: str | None = None
 ) -> Targets:
     """Call after a snapshot has opened: if that shows no rebuild, any swap is already visible here."""
+    refuse_paused(session, entity.name)
     ownership = Ownership(deployment, session)
     if only_index:
         ownership.require(deployment.indexes.require(only_index))

@@ -15,13 +15,16 @@ if TYPE_CHECKING:
 def command(
     entity: EntitiesOption = None,
     row_ids: Annotated[
-        list[int] | None, typer.Option("--id", help="Only this outbox row, in full; repeatable.")
+        list[int] | None,
+        typer.Option("--id", metavar="ID", help="Only this outbox row, in full; repeatable."),
     ] = None,
     matching: Annotated[
         str, typer.Option(metavar="TEXT", help="Only rows whose error holds this text.")
     ] = "",
     each_row: Annotated[bool, typer.Option("--rows", help="List each row instead of each cause.")] = False,
-    limit: Annotated[int, typer.Option(min=1, help="List at most this many rows or causes.")] = 1000,
+    limit: Annotated[
+        int, typer.Option(metavar="N", min=1, help="List at most this many rows or causes.")
+    ] = 1000,
     retry: Annotated[bool, typer.Option("--retry", help="Queue them again, with fresh attempts.")] = False,
     discard: Annotated[bool, typer.Option("--discard", help="Drop them. Needs a filter or --all.")] = False,
     every: Annotated[bool, typer.Option("--all", help="Let --discard drop every parked row.")] = False,
@@ -29,7 +32,12 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """List parked outbox rows by cause, or retry or drop them."""
-    from toolkit.operations.queue.deadletters import discard_unknown_types, entity_filter, list_dead_letters
+    from toolkit.operations.queue.deadletters import (
+        discard_unknown_types,
+        entity_filter,
+        list_dead_letters,
+        require_parked,
+    )
     from toolkit.outbox.queue import deadletters
 
     is_filtered = bool(entity or row_ids or matching)
@@ -42,6 +50,7 @@ def command(
     deployment = open_deployment(config)
     with deployment.connect() as session:
         entity_types = entity_filter(deployment, session, entity or [])
+        require_parked(session, row_ids or [], may_be_waiting=discard and bool(entity))
         pages = deadletters.dead_letter_pages(session, entity_types, row_ids or [], matching)
         if retry or discard:
             act, verb = (deadletters.requeue, "retried") if retry else (deadletters.discard, "discarded")

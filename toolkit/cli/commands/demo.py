@@ -1,6 +1,7 @@
 import shlex
 import signal
-from contextlib import suppress
+import sys
+from contextlib import nullcontext, suppress
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -8,7 +9,7 @@ import typer
 from toolkit.cli.extras import DatabaseOption, StackOption, needs_harness
 from toolkit.cli.options import JsonOption
 from toolkit.cli.output import note, print_json
-from toolkit.terminal import counted
+from toolkit.terminal import counted, fitted
 
 if TYPE_CHECKING:
     from toolkit.harness.sample.demo import Outcome
@@ -22,7 +23,7 @@ def command(
     database: DatabaseOption = "auto",
     as_json: JsonOption = False,
 ) -> None:
-    """Watch an edit, a rename and a delete reach search, on throwaway servers."""
+    """Watch changes reach search, on throwaway servers."""
     screen = _Screen(is_quiet=as_json)
     with needs_harness("demo"):
         from toolkit.harness.sample import bundled_sample
@@ -52,12 +53,14 @@ def command(
                 arrived = all(outcome.arrived for outcome in outcomes)
                 screen.verdict(arrived)
                 # From here on Ctrl-C is the normal way out.
-                with suppress(KeyboardInterrupt):
+                with suppress(KeyboardInterrupt), demo.status_page() if keep else nullcontext("") as page:
                     if as_json:
-                        kept = {"settings": demo.settings} if keep else {}
+                        kept = {"settings": demo.settings, "status_page": page} if keep else {}
                         print_json({"parts": servers.parts, "changes": outcomes, "arrived": arrived, **kept})
                     if keep:
-                        screen.invitation(demo.settings, max(outcomes, key=lambda each: each.found).search)
+                        screen.invitation(
+                            demo.settings, max(outcomes, key=lambda each: each.found).search, page
+                        )
                         while True:
                             signal.pause()
     note("The servers are gone." + ("" if keep else " `toolkit demo --keep` leaves them up for you to try."))
@@ -95,15 +98,18 @@ class _Screen:
         else:
             self._line(typer.style("\nA change did not reach search.", fg="red"))
 
-    def invitation(self, settings: dict[str, str], query: str) -> None:
+    def invitation(self, settings: dict[str, str], query: str, page: str) -> None:
+        self._line(f"\nThe status page is at {page}")
         self._line("\nThe servers and the poller stay up until Ctrl-C. In another terminal:\n")
         for name, value in settings.items():
-            self._line(f"  export {name}={shlex.quote(value)}")
-        self._line(f"  toolkit search {shlex.quote(query)}\n  toolkit status\n  toolkit reconcile\n")
+            self._line(f"  export {name}={shlex.quote(value)}", is_code=True)
+        self._line(
+            f"  toolkit search {shlex.quote(query)}\n  toolkit status\n  toolkit reconcile\n", is_code=True
+        )
 
     def _labelled(self, label: str, text: str) -> None:
         self._line(typer.style(f"   {label:8}", dim=True) + text)
 
-    def _line(self, text: str) -> None:
+    def _line(self, text: str, *, is_code: bool = False) -> None:
         if not self._is_quiet:
-            typer.echo(text)
+            typer.echo(text if is_code else fitted(text, sys.stdout))

@@ -25,9 +25,11 @@ def command(
             metavar="TABLE", help="The ids are rows of this table: queue every document that holds them."
         ),
     ] = None,
-    op: Annotated[Op, typer.Option(help="With --cascade: what happens to the rows.")] = Op.update,
+    op: Annotated[
+        Op, typer.Option(metavar="insert|update|delete", help="With --cascade: what happens to the rows.")
+    ] = Op.update,
     file: Annotated[
-        Path | None, typer.Option(help="Read ids from this file, one a line; - is stdin.")
+        Path | None, typer.Option(metavar="FILE", help="Read ids from this file, one a line; - is stdin.")
     ] = None,
     config: ConfigOption = None,
     as_json: JsonOption = False,

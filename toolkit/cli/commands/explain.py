@@ -23,7 +23,7 @@ def command(
     config: ConfigOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Show one document as built and as indexed, and the outbox rows that concern it."""
+    """Show how one document differs, and which rows concern it."""
     from toolkit.operations.reconcile.explain import explain
 
     deployment = open_deployment(config)
@@ -88,7 +88,10 @@ def _render(story: Explanation) -> None:
 
 
 def _value(values: dict[str, Any], side: str) -> str:
+    import msgspec
+
     from toolkit.documents.model.values import encode_json
 
-    text = encode_json(values[side]).decode() if side in values else "(absent)"
+    # With spaces, so that a long value can wrap.
+    text = msgspec.json.format(encode_json(values[side]), indent=0).decode() if side in values else "(absent)"
     return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}... (--json shows it all)"

@@ -27,7 +27,7 @@ def command(
     config: ConfigOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Create the tables, indexes, aliases and triggers that are missing."""
+    """Create the tables, indexes and triggers that are missing."""
     from toolkit.database.ddl import DDL_TIMEOUT
     from toolkit.operations.setup.run import Setup
 

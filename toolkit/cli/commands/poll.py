@@ -10,7 +10,6 @@ from toolkit.cli.logs import LogFormat, start_logging
 from toolkit.cli.options import ConfigOption, JsonOption, open_deployment
 from toolkit.cli.output import print_json, say
 from toolkit.runtime import share_interpreter_promptly
-from toolkit.terminal import counted
 
 _IS_RESTART = "TOOLKIT_POLLER_RESTARTED"
 
@@ -18,10 +17,13 @@ _IS_RESTART = "TOOLKIT_POLLER_RESTARTED"
 def command(
     config: ConfigOption = None,
     once: Annotated[bool, typer.Option("--once", help="Run one cycle.")] = False,
-    max_cycles: Annotated[int | None, typer.Option(min=1, help="Stop after this many cycles.")] = None,
+    max_cycles: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Stop after this many cycles.")
+    ] = None,
     drain: Annotated[bool, typer.Option("--drain", help="Stop when no row is ready.")] = False,
     batch: Annotated[
-        int | None, typer.Option(min=1, max=100_000, help="Outbox rows a cycle. Default: poller.batch.")
+        int | None,
+        typer.Option(metavar="N", min=1, max=100_000, help="Outbox rows a cycle. Default: poller.batch."),
     ] = None,
     shared: Annotated[
         bool, typer.Option("--shared", help="Work beside other pollers that have this option.")
@@ -30,11 +32,14 @@ def command(
         bool, typer.Option("--standby", help="Wait for the lock if another poller has it.")
     ] = False,
     metrics_port: Annotated[
-        int | None, typer.Option(min=0, max=65535, help="Serve /metrics and /healthz on this port.")
+        int | None,
+        typer.Option(metavar="PORT", min=0, max=65535, help="Serve /metrics and /healthz on this port."),
     ] = None,
-    metrics_host: Annotated[str, typer.Option(help="The address to serve them on.")] = "127.0.0.1",
+    metrics_host: Annotated[
+        str, typer.Option(metavar="ADDRESS", help="The address to serve them on.")
+    ] = "127.0.0.1",
     log_format: Annotated[
-        LogFormat, typer.Option(help="How log lines on stderr are written.")
+        LogFormat, typer.Option(metavar="text|json", help="How log lines on stderr are written.")
     ] = LogFormat.text,
     as_json: JsonOption = False,
 ) -> None:
@@ -53,9 +58,11 @@ def command(
     with ExitStack() as services:
         if metrics_port is not None:
             from toolkit.operations.status.metrics import PollerMetrics
-            from toolkit.operations.status.metrics_server import serving
+            from toolkit.web.metrics import serving_metrics
 
-            services.enter_context(serving(PollerMetrics(poller, deployment), metrics_host, metrics_port))
+            services.enter_context(
+                serving_metrics(PollerMetrics(poller, deployment), metrics_host, metrics_port)
+            )
         try:
             poller.run()
         except RestartNeeded:
@@ -64,14 +71,6 @@ def command(
             )
             # The process keeps its id, so a supervisor notices nothing.
             os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], os.environ | {_IS_RESTART: "1"})
-    tally = poller.tally
-    if as_json:
-        print_json(tally)
-    else:
-        say(
-            f"Indexed {counted(tally.documents_indexed, 'document')} and deleted {tally.documents_deleted:,}. "
-            f"Outbox rows: {tally.rows_done:,} done, {tally.rows_expanded:,} expanded, "
-            f"{tally.rows_retrying:,} to retry, {tally.rows_parked:,} parked."
-        )
+    print_json(poller.tally) if as_json else say(poller.tally)
     if poller.ended_with_problems:
         raise typer.Exit(1)

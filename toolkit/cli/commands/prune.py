@@ -15,7 +15,7 @@ def command(
     config: ConfigOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Delete old done rows from the outbox. A running poller does this by itself."""
+    """Delete old done rows, as a running poller does by itself."""
     from toolkit.config.durations import parse_duration
     from toolkit.outbox.queue.prune import prune
 

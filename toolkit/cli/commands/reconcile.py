@@ -35,7 +35,12 @@ def command(
     ] = "60s",
     sample: Annotated[
         int | None,
-        typer.Option(min=1, max=1_000_000, help="Check only this many documents, at random, from each side."),
+        typer.Option(
+            metavar="N",
+            min=1,
+            max=1_000_000,
+            help="Check only this many documents, at random, from each side.",
+        ),
     ] = None,
     from_id: Annotated[str | None, typer.Option(metavar="ID", help="Check only this id and above.")] = None,
     to_id: Annotated[str | None, typer.Option(metavar="ID", help="Check only this id and below.")] = None,
@@ -45,7 +50,7 @@ def command(
     config: ConfigOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Compare the index with the database, by content. Exits 1 on drift."""
+    """Compare the index with the database, and exit 1 on drift."""
     from toolkit.config import parse_duration
     from toolkit.operations.ranges.command import resumable
     from toolkit.operations.reconcile import LiveReconciliation, Scope, repair_together

@@ -22,7 +22,7 @@ def command(
     ] = False,
     config: ConfigOption = None,
 ) -> None:
-    """Print a starting toolkit.toml from the database's foreign keys.
+    """Print a starting toolkit.toml from the foreign keys.
 
     The database is $TOOLKIT_DATABASE_URL, or the one in an existing config.
     """

@@ -24,7 +24,8 @@ def command(
     every: Annotated[bool, typer.Option("--all", help="Run every bundled scenario.")] = False,
     only_list: Annotated[bool, typer.Option("--list", help="List the bundled scenarios.")] = False,
     config: Annotated[
-        Path | None, typer.Option("--config", "-c", help="Your own config. Its URLs are never used.")
+        Path | None,
+        typer.Option("--config", "-c", metavar="FILE", help="Your own config. Its URLs are never used."),
     ] = None,
     load: Annotated[
         list[Path] | None, typer.Option(metavar="DUMP", help="SQL that fills your tables; repeatable.")
@@ -37,13 +38,14 @@ def command(
         typer.Option(metavar="COMMAND", help="Your own program, whose signals `own-writes` checks."),
     ] = None,
     seed: Annotated[
-        int | None, typer.Option(min=0, help="Decides data, writes and faults. Default: random.")
+        int | None, typer.Option(metavar="N", min=0, help="Decides data, writes and faults. Default: random.")
     ] = None,
     repeat: Annotated[
-        int, typer.Option(min=1, help="Run each this many times, with the next seed each time.")
+        int, typer.Option(metavar="N", min=1, help="Run each this many times, with the next seed each time.")
     ] = 1,
     jobs: Annotated[
-        int | None, typer.Option(min=1, max=8, help="Scenarios at a time. Default: 1, or 3 with --all.")
+        int | None,
+        typer.Option(metavar="N", min=1, max=8, help="Scenarios at a time. Default: 1, or 3 with --all."),
     ] = None,
     duration: Annotated[str, typer.Option(metavar="TIME", help="How long `chaos` injects faults.")] = "15s",
     patience: Annotated[
@@ -51,15 +53,19 @@ def command(
     ] = "60s",
     stack: StackOption = "auto",
     database: DatabaseOption = "auto",
-    engine: Annotated[str | None, typer.Option(help="opensearch (the default) or elasticsearch.")] = None,
-    search_version: Annotated[str | None, typer.Option(help="OpenSearch 3.5 (the default) or 2.19.")] = None,
+    engine: Annotated[
+        str | None, typer.Option(metavar="KIND", help="opensearch (the default) or elasticsearch.")
+    ] = None,
+    search_version: Annotated[
+        str | None, typer.Option(metavar="VERSION", help="OpenSearch 3.5 (the default) or 2.19.")
+    ] = None,
     report: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write index.html, histories and logs here.")
     ] = None,
     junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Write JUnit XML here.")] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Replay failure modes on throwaway servers, and check the guarantees."""
+    """Replay failures on throwaway servers, and check the promises."""
     from toolkit.config import config_path, parse_duration
     from toolkit.harness.report.display import Progress
     from toolkit.harness.report.junit import write_junit

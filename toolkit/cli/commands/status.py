@@ -1,3 +1,4 @@
+import signal
 import sys
 import time
 from contextlib import suppress
@@ -25,16 +26,37 @@ def command(
     watch: Annotated[
         bool, typer.Option("--watch", help="Report every two seconds until interrupted.")
     ] = False,
+    serve: Annotated[
+        int | None,
+        typer.Option(metavar="PORT", min=0, max=65535, help="Show it as a page, until interrupted."),
+    ] = None,
+    host: Annotated[str, typer.Option(metavar="ADDRESS", help="Where --serve listens.")] = "127.0.0.1",
+    allow_host: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="A name by which the page is reached; repeatable."),
+    ] = None,
     config: ConfigOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Show whether changes are arriving and every index is known to be right. Exits 1 if not."""
+    """Show whether changes arrive, and every index is right.
+
+    It exits 1 if not.
+    """
     from toolkit.config import load_config, parse_duration
-    from toolkit.operations.status.report import read_status
+    from toolkit.operations.status.report import read_status, unreadable_status
     from toolkit.operations.status.timeouts import deployment_with_short_timeouts
 
     limit = parse_duration(max_lag)
     deployment = deployment_with_short_timeouts(load_config(config))
+    if serve is not None:
+        from toolkit.web.status_page import serving_status
+
+        with serving_status(config, limit, host, serve, allow_host or ()) as url, suppress(KeyboardInterrupt):
+            signal.signal(signal.SIGTERM, signal.default_int_handler)
+            print_json({"url": url}) if as_json else say(f"The status page is at {url}")
+            while True:
+                signal.pause()
+        return
     clears = watch and sys.stdout.isatty() and not as_json
 
     def report() -> bool:
@@ -52,14 +74,13 @@ def command(
                 report()
             except Outage as outage:
                 print(_CLEAR_SCREEN * clears, end="")
-                problem = {"kind": "outage", "entity": None, "reason": str(outage)}
-                print_json({"healthy": False, "problems": [problem]}) if as_json else say(outage)
+                print_json(unreadable_status(outage)) if as_json else say(outage)
             time.sleep(_WATCH_SECONDS)
 
 
 def _render(status: Status) -> None:
     print_table(
-        ["entity", "pending", "processing", "retrying", "lag", "dead letters", "documents", "alias", "index"],
+        ["entity", "waiting", "retrying", "lag", "dead letters", "documents", "index"],
         (_row(name, entity) for name, entity in status.entities.items()),
     )
     say("")
@@ -90,7 +111,7 @@ def _render(status: Status) -> None:
             )
     if any(entity.dead_letters for entity in status.entities.values()):
         say("Some changes are parked. See `toolkit deadletters`.")
-    say("Healthy." if status.healthy else "Not healthy:")
+    say(status.verdict + ("." if status.healthy else ":"))
     for problem in status.problems:
         say(one_line(f"  {problem.entity}: {problem.reason}" if problem.entity else f"  {problem.reason}"))
 
@@ -100,16 +121,15 @@ def _row(name: str, entity: EntityStatus) -> list[str]:
     from toolkit.outbox.reports.backlog import COUNT_LIMIT
 
     def rows(count: int) -> str:
-        return f"{count:,}{'+' if count == COUNT_LIMIT else ''}"
+        return f"{count:,}{'+' if count >= COUNT_LIMIT else ''}"
 
     return [
         one_line(name),
-        *map(rows, (entity.pending, entity.processing, entity.retrying)),
+        *map(rows, (entity.pending + entity.processing, entity.retrying)),
         f"{'~' if entity.lag_is_estimate else ''}{format_duration(entity.lag_seconds)}",
         rows(entity.dead_letters),
         "-" if entity.documents is None else f"{entity.documents:,}",
-        entity.alias or "(not in the config)",
-        entity.index or "-",
+        (entity.index or "-") if entity.alias else "(not in the config)",
     ]
 
 

@@ -1,6 +1,7 @@
 """Statements on one PyMySQL connection, with its errors turned into the toolkit's."""
 
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import cached_property
@@ -28,6 +29,8 @@ class Connection:
         """The address, in a form that means the same server on every host."""
         # The poller's threads share the lock's connection.
         self._turn = threading.RLock()
+        self.busy_seconds = 0.0
+        """How long its statements have taken."""
 
     @property
     def is_open(self) -> bool:
@@ -62,7 +65,7 @@ class Connection:
     @contextmanager
     def _cursor(self) -> Iterator[Cursor]:
         with self._turn, self.translated_errors():
-            cursor = self._driver.cursor()
+            cursor, started = self._driver.cursor(), time.monotonic()
             try:
                 yield cursor
             except pymysql.MySQLError:
@@ -71,6 +74,7 @@ class Connection:
                 # The rest of a result may be unread, and would be taken for the next statement's.
                 cast(Any, self._driver)._force_close()
                 raise
+            self.busy_seconds += time.monotonic() - started
 
     def rows(self, sql: str, parameters: Any = None) -> Sequence[Row]:
         if (

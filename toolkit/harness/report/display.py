@@ -84,7 +84,7 @@ def print_result(result: Result) -> None:
             for gap in table.gaps
         ),
     )
-    Console(soft_wrap=True).print(line)
+    Console(soft_wrap=not sys.stdout.isatty()).print(line)
 
 
 def _view(title: Spinner, history: History, events_shown: int) -> RenderableType:

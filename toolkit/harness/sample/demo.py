@@ -17,7 +17,7 @@ from toolkit.documents.model.values import Document
 from toolkit.harness import LISTENING_TOOLKIT, TOOLKIT
 from toolkit.harness.inside.listening import EVENTS_VARIABLE, heard
 from toolkit.harness.sample import Sample
-from toolkit.harness.stack import Stack, scratch_directory
+from toolkit.harness.stack import Stack, scratch_directory, tethered
 from toolkit.harness.stack.local_process import LocalProcess, local_process
 from toolkit.harness.stack.startup import failure, wait_until_ready
 from toolkit.search.client import SearchClient
@@ -94,6 +94,14 @@ class Demo:
             ) as poller:
                 wait_until_ready(poller, lambda: heard(events, "poller.started") or None)
                 yield poller
+
+    @contextmanager
+    def status_page(self) -> Iterator[str]:
+        """Gives its address."""
+        command = [*TOOLKIT, "status", "--serve", "0", "--json"]
+        with tethered(command, env=self._environment, stdout=subprocess.PIPE) as server:
+            assert server.stdout
+            yield json.loads(server.stdout.readline())["url"]
 
     def play(self, poller: LocalProcess) -> Iterator[Outcome]:
         with (

@@ -42,24 +42,29 @@ def sample_subject() -> Subject:
 def own_subject(config_path: Path, dump_paths: Sequence[Path]) -> Subject:
     """Both are read now, so that a mistake in either shows before any server starts."""
     config_from(without_servers(config_path), config_path)
-    dumps = [Dump(path) for path in dump_paths]
+    dumps = read_dumps(dump_paths)
     tables = {table for dump in dumps for table in dump.tables}
     named = sorted({name for dump in dumps for name in dump.databases_named(tables)})
     if len(named) > 1:
         raise ConfigError(f"The dumps name several databases ({', '.join(named)}). Load just one.")
 
-    def load(server: DatabaseServer, database: str, seed: int) -> None:
-        for dump in dumps:
-            dump.load(server, database)
-        _forget_dumped_queue(server, database)
-
     return Subject(
         f"{config_path} on {', '.join(map(str, dump_paths))}",
         config_path.absolute(),
-        load,
+        lambda server, database, seed: load_dumps(dumps, server, database),
         next(iter(named), None),
         "mysql" if any(dump.needs_mysql for dump in dumps) else "auto",
     )
+
+
+def read_dumps(paths: Sequence[Path]) -> list[Dump]:
+    return [Dump(path) for path in paths]
+
+
+def load_dumps(dumps: Sequence[Dump], server: DatabaseServer, database: str) -> None:
+    for dump in dumps:
+        dump.load(server, database)
+    _forget_dumped_queue(server, database)
 
 
 def without_servers(config_path: Path) -> dict[str, Any]:

@@ -76,8 +76,10 @@ class EntityAudit:
             raise_doubt(session, self.name, reason)
         self._has_engine_in_sight = True
         record = read_record(session, self.name)
-        is_being_filled = record.needs_fill or is_taken(session, rebuild_lock_name(session, self.name))
-        if is_being_filled or not is_ours or live.definition not in (None, entity.definition.hash):
+        is_left_alone = (
+            record.is_paused or record.needs_fill or is_taken(session, rebuild_lock_name(session, self.name))
+        )
+        if is_left_alone or not is_ours or live.definition not in (None, entity.definition.hash):
             self.is_verifying = self.is_in_background = False
             self._end_pass()
             return None

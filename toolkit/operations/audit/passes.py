@@ -15,6 +15,8 @@ from toolkit.operations.reconcile import Reconciliation
 from toolkit.operations.reconcile.confirm import Confirmed
 from toolkit.operations.reconcile.coverage import Cover
 from toolkit.operations.reconcile.guard import is_mass_deletion, shrinkage
+from toolkit.outbox.lock import repair_lock_name
+from toolkit.outbox.notes import bare_cause
 from toolkit.outbox.verification import Progress, count_repairs, mark_verified, raise_doubt, save_progress
 from toolkit.sync.ownership import Ownership
 from toolkit.terminal import counted
@@ -138,7 +140,8 @@ class Pass:
         uncovered = [finding.id for finding in report.findings if finding.coverage == "uncovered"]
         if not uncovered:
             return
-        run.repair()
+        with self._session.holding(repair_lock_name(self._session, name)):
+            run.repair()
         self._stubborn |= run.rewritten_in_vain
         unmended = self._stubborn.union(report.failures)
         if report.repaired:
@@ -148,8 +151,9 @@ class Pass:
             log.warning("%s: repaired %s that no signal covered, such as %s.", name, repaired, examples[:5])
         if report.repaired < report.uncovered:
             example = next((each for each in uncovered if each in unmended), uncovered[0])
-            reason = report.failures.get(example) or self._why_left_alone()
-            self._fail(f"Some documents cannot be mended, such as id {example}: {reason:.300}.")
+            failure = report.failures.get(example)
+            reason = bare_cause(failure) if failure else self._why_left_alone()
+            self._fail(f"Some documents cannot be mended, such as id {example}: {reason}.")
 
     def _why_left_alone(self) -> str:
         if not self._is_filled_by_toolkit:

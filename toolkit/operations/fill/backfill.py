@@ -15,6 +15,8 @@ from toolkit.operations.reconcile.guard import dropped_by_transform
 from toolkit.operations.reconcile.scope import document_id
 from toolkit.operations.standing.succession import take_over
 from toolkit.operations.standing.verifying import Verification
+from toolkit.outbox.notes import bare_cause
+from toolkit.outbox.pauses import refuse_paused
 from toolkit.search.reading import scan_ids
 from toolkit.sync.fencing import writable_index
 from toolkit.terminal import counted
@@ -30,6 +32,7 @@ def backfill(
     resume: bool = False,
 ) -> FillReport:
     """Fill the live index, and record what that has shown of it."""
+    refuse_paused(session, entity.name)
     live = writable_index(deployment, session, entity)
     loss = dropped_by_transform(deployment, session, entity, live.name)
     if loss:
@@ -48,7 +51,8 @@ def backfill(
         example, reason = next(iter(report.failures.items()))
         failed = counted(report.failed, "document")
         verification.failed(
-            f"A backfill could not index {failed}, such as id {example}: {reason:.300}.", has_filled=True
+            f"A backfill could not index {failed}, such as id {example}: {bare_cause(reason)}.",
+            has_filled=True,
         )
     elif (
         verification.was_needed

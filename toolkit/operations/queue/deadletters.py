@@ -1,6 +1,6 @@
 """Parked rows by cause, so that a thousand rows with one cause read as one problem."""
 
-import re
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,14 +9,19 @@ from toolkit.database.session import Session
 from toolkit.deployment import Deployment
 from toolkit.errors import ConfigError, did_you_mean
 from toolkit.outbox.heartbeat import read_pollers
-from toolkit.outbox.queue.deadletters import DeadLetter, discard_waiting, unfinished_entity_types
+from toolkit.outbox.notes import bare_cause, cause_of
+from toolkit.outbox.queue.deadletters import (
+    DeadLetter,
+    discard_waiting,
+    some_parked_notes,
+    unfinished_entity_types,
+)
 from toolkit.outbox.reports.display import row_as_json
+from toolkit.outbox.reports.mentions import status_of
+from toolkit.outbox.rows import PARKED
 
 _EXAMPLES = 5
-# Rows with many failed ids have each reason cut short, and should still join their like.
-_CAUSE_LENGTH = 80
-_FAILED_ID = re.compile(r"id .*?: ")
-_PARTICULARS = re.compile(r"""(?<!\w)'[^']*('|$)|"[^"]*("|$)|\b\d[\d,]*\b|(?<=is not a list of ids: ).*""")
+_CAUSES_IN_STATUS = 10
 
 
 @dataclass
@@ -52,6 +57,18 @@ def entity_filter(deployment: Deployment, session: Session, asked: Sequence[str]
     return asked
 
 
+def require_parked(session: Session, row_ids: Sequence[int], *, may_be_waiting: bool) -> None:
+    """A mistyped id must not pass for a row that has been dealt with."""
+    for row_id in row_ids:
+        status = status_of(session, row_id)
+        if status is None:
+            raise ConfigError(
+                f"The outbox has no row {row_id}. `toolkit deadletters --rows` lists the parked ones."
+            )
+        if status != PARKED and not may_be_waiting:
+            raise ConfigError(f"Row {row_id} is no dead letter: it is {status}.")
+
+
 def discard_unknown_types(
     deployment: Deployment, session: Session, asked: Sequence[str], row_ids: Sequence[int]
 ) -> int:
@@ -81,7 +98,9 @@ def list_dead_letters(letters: Iterable[DeadLetter], limit: int) -> Listing:
     return listing
 
 
-def cause_of(reason: str) -> str:
-    """The reason without what belongs to one document: its id, and quoted values and numbers."""
-    failed_id = _FAILED_ID.match(reason)
-    return _PARTICULARS.sub("_", reason[failed_id.end() if failed_id else 0 :])[:_CAUSE_LENGTH]
+def bare_causes(session: Session) -> dict[str, dict[str, int]]:
+    """For each type in lower case, how many of the first dead letters have each cause."""
+    causes: dict[str, Counter[str]] = defaultdict(Counter)
+    for entity_type, error in some_parked_notes(session):
+        causes[entity_type.lower()][bare_cause(error)] += 1
+    return {name: dict(counts.most_common(_CAUSES_IN_STATUS)) for name, counts in causes.items()}

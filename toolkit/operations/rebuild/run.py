@@ -27,6 +27,7 @@ from toolkit.operations.standing.succession import definition_record, succession
 from toolkit.operations.standing.verifying import Verification, note_start
 from toolkit.outbox.fills import forget_fill, unfinished_fills
 from toolkit.outbox.lock import NamedLock, rebuild_lock_name
+from toolkit.outbox.pauses import refuse_paused
 from toolkit.outbox.rebuilds import Rebuild, begin_rebuild, end_rebuild, find_rebuild
 from toolkit.outbox.rows import DIRECT
 from toolkit.outbox.signals import insert_rows, rows_for_ids
@@ -106,6 +107,7 @@ class Rebuilder:
         advance: Advance = unwatched,
     ) -> RebuildReport:
         entity = self._entity
+        refuse_paused(self._session, entity.name)
         # A mistake in the mapping file is found before anything is changed.
         entity.index_body(is_for_creation=True)
         live = self._our_index(entity.index)
@@ -151,6 +153,7 @@ class Rebuilder:
         advance: Advance = unwatched,
     ) -> RebuildReport:
         """The previous index has had no writes since it was replaced, so it is repaired first."""
+        refuse_paused(self._session, self._entity.name)
         entity, unfinished = self._entity, find_rebuild(self._session, self._entity.name)
         self.abandon()
         live = self._indexes.require(entity.index)
@@ -310,6 +313,7 @@ class Rebuilder:
     ) -> RebuildReport:
         entity = self._entity
         self._step("rebuild.swapping", target.name)
+        refuse_paused(self._session, entity.name)
         self._indexes.record(
             target.name,
             **succession_record(self._deployment, self._session, entity, live),

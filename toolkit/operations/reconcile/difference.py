@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from decimal import Decimal
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from toolkit.documents.model.built import Built
@@ -55,6 +56,23 @@ def field_differences(built: dict[str, Any], indexed: dict[str, Any]) -> Iterato
             yield from (each._replace(path=f"{name}.{each.path}") for each in field_differences(ours, theirs))
         elif not _is_same(ours, theirs):
             yield FieldDifference(name, ours, theirs)
+
+
+def innermost_differences(found: FieldDifference) -> Iterator[FieldDifference]:
+    """The same by item, as in publications[0].title. An item that was added does not shift those after it."""
+    path, ours, theirs = found
+    if isinstance(ours, dict) and isinstance(theirs, dict):
+        for inner in field_differences(ours, theirs):
+            yield from innermost_differences(inner._replace(path=f"{path}.{inner.path}"))
+    elif isinstance(ours, list) and isinstance(theirs, list):
+        ours, theirs = list(ours), list(theirs)
+        while ours and theirs and _is_same(ours[-1], theirs[-1]):
+            del ours[-1], theirs[-1]
+        for place, pair in enumerate(zip_longest(ours, theirs, fillvalue=ABSENT)):
+            if not _is_same(*pair):
+                yield from innermost_differences(FieldDifference(f"{path}[{place}]", *pair))
+    else:
+        yield found
 
 
 def _is_same(ours: Any, theirs: Any) -> bool:

@@ -21,6 +21,7 @@ from toolkit.operations.reconcile.difference import (
     Difference,
     difference,
     field_differences,
+    innermost_differences,
     parse_exactly,
 )
 from toolkit.operations.reconcile.report import Coverage
@@ -97,7 +98,8 @@ def _look(
         story.differences = [
             {"field": path}
             | {side: value for side, value in (("built", ours), ("indexed", theirs)) if value is not ABSENT}
-            for path, ours, theirs in field_differences(story.built, story.indexed)
+            for found in field_differences(story.built, story.indexed)
+            for path, ours, theirs in innermost_differences(found)
         ]
     story.differences += [
         {"field": name, "built": "the vector of its present text", "indexed": "another vector, or none"}

@@ -14,6 +14,8 @@ from toolkit.operations.reconcile.run import Reconciliation
 from toolkit.operations.reconcile.scope import Scope
 from toolkit.operations.standing.succession import take_over
 from toolkit.operations.standing.verifying import Verification, note_start
+from toolkit.outbox.lock import repair_lock_name
+from toolkit.outbox.pauses import refuse_paused
 from toolkit.sync.fencing import writable_index
 from toolkit.sync.ownership import Ownership
 from toolkit.terminal import counted
@@ -48,13 +50,15 @@ class LiveReconciliation(Reconciliation):
         self.compare(scope, advance, checkpoint)
 
     def repair_live_index(self) -> None:
+        refuse_paused(self._session, self._entity.name)
         live = writable_index(self._deployment, self._session, self._entity)
         if self._is_whole and live.definition != self._entity.definition.hash:
             take_over(self._deployment, self._session, self._entity, live)
             # A poller with the earlier definition may have written since the comparison, so a second one follows.
             self._start = note_start(self._session, self._entity, live)
             self._has_taken_over = True
-        self.repair()
+        with self._session.holding(repair_lock_name(self._session, self._entity.name)):
+            self.repair()
         self._has_repaired = True
 
     def record_result(self) -> None:

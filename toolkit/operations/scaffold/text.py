@@ -11,14 +11,14 @@ from toolkit.config.urls import without_passwords
 from toolkit.operations.scaffold.draft import Draft
 from toolkit.terminal import one_line
 
-_WIDTH = 100
+_WIDTH = 80
 _HEADER = """\
-# Drafted from the database's foreign keys. Only the columns listed here are indexed, so read
-# the lists and remove whatever should not be searchable. Then run:
+# Drafted from the database's foreign keys. Only the columns listed here are
+# indexed, so remove whatever should not be searchable. Then run:
 #   toolkit init --triggers && toolkit backfill && toolkit poll
 
-# TOOLKIT_DATABASE_URL and TOOLKIT_SEARCH_URL override these. To keep a password out of both, add
-# password_env = "VARIABLE" or password_file = "path" to the section."""
+# TOOLKIT_DATABASE_URL and TOOLKIT_SEARCH_URL override these. To keep a password
+# out of both, add password_env = "VARIABLE" or password_file = "path"."""
 
 
 def scaffold_text(config: Config, entities: Sequence[Draft]) -> str:
@@ -33,7 +33,8 @@ def scaffold_text(config: Config, entities: Sequence[Draft]) -> str:
 
 def _section(draft: Draft, above: list[str]) -> Iterator[str]:
     path = [*above, draft.kind, _key(draft.name)]
-    yield f"[{'.'.join(path)}]  # {_purpose(draft)}"
+    yield f"# {_purpose(draft).capitalize()}."
+    yield f"[{'.'.join(path)}]"
     yield f"table = {_string(draft.table)}"
     if draft.kind == "entity":
         yield f"index = {_string(draft.name)}"
@@ -90,7 +91,7 @@ def _fields(draft: Draft) -> Iterator[str]:
         yield "fields = ["
         line = "   "
         for name in names:
-            if len(line) + len(name) > _WIDTH:
+            if len(f"{line} {name},") > _WIDTH:
                 yield line
                 line = "   "
             line += f" {name},"

@@ -6,6 +6,7 @@ from typing import Literal
 from msgspec.structs import replace
 
 from toolkit.capture.gaps import Gaps, find_gaps
+from toolkit.database.catalog import Catalog
 from toolkit.database.session import Session
 from toolkit.deployment import Deployment
 from toolkit.documents.entity import Entity
@@ -32,17 +33,18 @@ def assess(deployment: Deployment, session: Session, live: dict[str, IndexState]
     """For each entity of the config. `live` has the indexes that could be found."""
     standings = {name: Standing(read_record(session, name)) for name in deployment.config.entity}
     entities: dict[str, Entity] = {}
+    # The tables may have changed since the last look. Each is read once for all the entities.
+    catalog = Catalog(session)
     for name, standing in standings.items():
-        # The tables may have changed since the last look.
         deployment.registry.forget_tables(name)
         try:
-            entity = deployment.registry.entity(name, session)
+            entity = deployment.registry.entity_in(name, catalog)
             entities[name] = entity
             if name in live:
                 _assess_index(deployment, session, entity, live[name], standing)
         except ConfigError as error:
             standing.faults["owner" if isinstance(error, NotOurs) else "broken"] = str(error)
-    gaps = _capture_gaps(deployment, session, entities)
+    gaps = _capture_gaps(deployment, session, catalog, entities)
     for name in entities:
         reason = gaps.reason_for(name)
         if reason:
@@ -82,12 +84,14 @@ def _advice(deployment: Deployment, record: Record, live: IndexState) -> str:
     return f"A running poller verifies it{so_far}; `toolkit reconcile --repair` does so at once."
 
 
-def _capture_gaps(deployment: Deployment, session: Session, entities: dict[str, Entity]) -> Gaps:
+def _capture_gaps(
+    deployment: Deployment, session: Session, catalog: Catalog, entities: dict[str, Entity]
+) -> Gaps:
     """The triggers that a config needs are known only while all of its entities fit the database."""
     if len(entities) < len(deployment.config.entity):
         return Gaps()
     try:
-        return find_gaps(session, deployment.config)
+        return find_gaps(session, deployment.config, catalog)
     except ConfigError:
         # This user may not read some table whose foreign keys reach the documents.
         return Gaps()

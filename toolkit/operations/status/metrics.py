@@ -120,7 +120,9 @@ class PollerMetrics(Collector):
         repairs = CounterMetricFamily(
             "toolkit_audit_repairs", "Documents that the audit has mended.", labels=["entity"]
         )
+        paused = GaugeMetricFamily("toolkit_paused", "1 until `toolkit resume`.", labels=["entity"])
         for name, standing in standings.items():
             unverified.add_metric([name], bool(standing.faults) or name not in live)
             repairs.add_metric([name], standing.record.repaired)
-        return [unverified, repairs]
+            paused.add_metric([name], standing.record.is_paused)
+        return [unverified, repairs, paused]

@@ -6,6 +6,6 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class StatusProblem:
     kind: str
-    """outage, broken, lag, poller, owner, config, capture or unverified."""
+    """outage, broken, lag, paused, poller, owner, config, capture or unverified."""
     entity: str | None
     reason: str

@@ -9,12 +9,15 @@ from toolkit.config.durations import format_duration
 from toolkit.database.session import Session
 from toolkit.deployment import Deployment
 from toolkit.documents.model.ids import Id
-from toolkit.errors import ConfigError
+from toolkit.errors import ConfigError, ToolkitError
+from toolkit.operations.queue.deadletters import bare_causes
 from toolkit.operations.standing.assess import assess
 from toolkit.operations.status.pollers import PollerStatus, look_at_pollers
 from toolkit.operations.status.problem import StatusProblem
+from toolkit.outbox.activity import Step, read_activity
 from toolkit.outbox.fills import FillProgress, unfinished_fills
 from toolkit.outbox.lock import is_taken, rebuild_lock_name
+from toolkit.outbox.pauses import paused_entities
 from toolkit.outbox.reports.backlog import Backlog, read_backlogs
 from toolkit.outbox.sweeps import due_rows, unswept_span
 from toolkit.search.client import SearchOutage
@@ -49,11 +52,18 @@ class EntityStatus(Backlog):
     """Documents that the audit has mended."""
     repaired_ids: list[Id] = field(default_factory=list)
     """The latest few."""
+    audited: int | None = None
+    """Documents that the audit has compared in its present pass, or in its last."""
+    is_paused: bool = False
+    dead_letter_causes: dict[str, int] = field(default_factory=dict)
+    """Among the first thousand dead letters. They hold no value from any document."""
+    last_hour: list[Step] = field(default_factory=list)
 
 
 @dataclass
 class Status:
     healthy: bool
+    verdict: str
     poller: PollerStatus
     """The leader, or else the one that was heard from last."""
     pollers: list[PollerStatus]
@@ -69,7 +79,7 @@ def read_status(deployment: Deployment, session: Session, max_lag: float) -> Sta
     for fill in unfinished_fills(session):
         if fill.entity_type in entities:
             entities[fill.entity_type].fills.append(fill)
-    problems = _look_at_indexes(deployment, session, entities)
+    problems = _look_at_activity(session, entities) + _look_at_indexes(deployment, session, entities)
     for name, entity in entities.items():
         if entity.broken and not any(each.entity == name and each.kind in _BROKEN for each in problems):
             problems.append(StatusProblem("broken", name, entity.broken))
@@ -83,12 +93,37 @@ def read_status(deployment: Deployment, session: Session, max_lag: float) -> Sta
     seen |= {("broken", entity) for kind, entity in seen if kind in _BROKEN}
     problems += [each for each in reported if seen.isdisjoint([(each.kind, each.entity), (each.kind, None)])]
     for name, entity in entities.items():
-        if entity.lag_seconds > max_lag:
+        if entity.lag_seconds > max_lag and not entity.is_paused:
             waited, limit = format_duration(entity.lag_seconds), format_duration(max_lag)
             problems.append(
                 StatusProblem("lag", name, f"A change has waited {waited}; the limit is {limit}.")
             )
-    return Status(not problems, poller, pollers, entities, problems)
+    return Status(not problems, _verdict(problems, poller), poller, pollers, entities, problems)
+
+
+def unreadable_status(error: ToolkitError) -> dict[str, object]:
+    """As much of a Status as there is when the database or the config cannot be read."""
+    problem = StatusProblem("config" if isinstance(error, ConfigError) else "outage", None, str(error))
+    return {"healthy": False, "verdict": "Not healthy", "problems": [problem]}
+
+
+def _verdict(problems: list[StatusProblem], poller: PollerStatus) -> str:
+    if problems:
+        return "Not healthy"
+    return "Healthy" if poller.is_running else "Right for now, but new changes will wait for `toolkit poll`"
+
+
+def _look_at_activity(session: Session, entities: dict[str, EntityStatus]) -> list[StatusProblem]:
+    paused, activity = paused_entities(session), read_activity(session)
+    causes = bare_causes(session) if any(entity.dead_letters for entity in entities.values()) else {}
+    for name, entity in entities.items():
+        entity.is_paused, entity.last_hour = name in paused, activity.get(name, [])
+        entity.dead_letter_causes = causes.get(name.lower(), {})
+    return [
+        StatusProblem("paused", name, f"It is paused. Run `toolkit resume --entity {name}`.")
+        for name, entity in entities.items()
+        if entity.is_paused
+    ]
 
 
 def _look_at_indexes(
@@ -111,6 +146,7 @@ def _look_at_indexes(
             entity, record = entities[name], standing.record
             entity.is_verified, entity.needs = name in readable and not standing.faults, standing.needs
             entity.repaired, entity.repaired_ids = record.repaired, record.repaired_ids or []
+            entity.audited = record.progress.checked if record.progress else None
             problems += [StatusProblem(kind, name, reason) for kind, reason in standing.faults.items()]
     except SearchOutage as outage:
         problems.append(StatusProblem("outage", None, str(outage)))

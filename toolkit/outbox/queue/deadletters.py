@@ -34,6 +34,11 @@ _PARKED_ROWS_WITH_AGES = Statement(
 )
 
 
+_SOME_PARKED_NOTES = Statement(
+    select(outbox.c.entity_type, func.left(outbox.c.error, 400)).where(outbox.c.status == PARKED).limit(1000)
+)
+
+
 class DeadLetter(NamedTuple):
     row: OutboxRow
     age_seconds: int
@@ -54,6 +59,12 @@ def dead_letter_pages(
             if matching in error:
                 letters.append(DeadLetter(row._replace(error=error), max(age or 0, 0)))
         yield letters
+
+
+def some_parked_notes(session: Session) -> list[tuple[str, str]]:
+    """The entity type and the start of the note, for few enough rows that it can be asked often."""
+    codec = NoteCodec(session)
+    return [(name, codec.from_column(note or "")) for name, note in session.rows(_SOME_PARKED_NOTES())]
 
 
 def unfinished_entity_types(session: Session) -> list[str]:

@@ -15,7 +15,8 @@ from toolkit.outbox.rows import DIRECT, PENDING, WAITING, OutboxRow
 from toolkit.outbox.statements import Sql, Statement, given, is_among
 from toolkit.outbox.tables import LANE_INDEX, ROW_COLUMNS, outbox
 
-_BY_LANE = Sql(f"FORCE INDEX ({LANE_INDEX})")
+BY_LANE = Sql(f"FORCE INDEX ({LANE_INDEX})")
+IS_LAZY = func.length(outbox.c.entity_ids) == len("[]")
 
 
 def select_by_lane(*columns: Any) -> Select[Any]:
@@ -63,7 +64,7 @@ _UNTRIED_LAZY_ROWS = Statement(
     select_by_lane(outbox.c.id, outbox.c.metadata).where(
         _in_lane,
         outbox.c.retry_after.is_(None),
-        func.length(outbox.c.entity_ids) == len("[]"),
+        IS_LAZY,
         outbox.c.error.is_(None),
         outbox.c.crashes == 0,
     )
@@ -92,7 +93,7 @@ class Lanes:
     def __init__(self, session: Session) -> None:
         self._session = session
         self.is_indexed = has_lane_index(session)
-        self.hint = _BY_LANE if self.is_indexed else Sql()
+        self.hint = BY_LANE if self.is_indexed else Sql()
 
     def with_status(self, status: str) -> Iterator[Lane]:
         """Hops from the head of one lane to the head of the next."""
@@ -121,4 +122,4 @@ class Lanes:
 
 def is_edit_waiting(session: Session, entity_types: Iterable[str]) -> bool:
     """Whether the poller has a fresh edit to take, or in hand."""
-    return bool(session.rows(_ANY_FRESH_EDIT(lane_hint=_BY_LANE, entity_types=entity_types)))
+    return bool(session.rows(_ANY_FRESH_EDIT(lane_hint=BY_LANE, entity_types=entity_types)))

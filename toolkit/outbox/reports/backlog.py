@@ -53,13 +53,27 @@ class Backlog:
 def read_backlogs(session: Session, canonical_name: Callable[[str], str]) -> dict[str, Backlog]:
     """Only for entity types that have unfinished rows, whether or not the config knows them."""
     lanes = Lanes(session)
+    head_ids = _head_ids(lanes, canonical_name)
+    for lane in lanes.with_status(PARKED):
+        head_ids.setdefault(canonical_name(lane.entity_type), [])
+    return {name: _read(session, lanes, name, ids) for name, ids in head_ids.items()}
+
+
+def read_lags(session: Session, lanes: Lanes, canonical_name: Callable[[str], str]) -> dict[str, int]:
+    """The same backlogs' lag, without the cost of counting them."""
+    return {name: _lag(session, ids).seconds for name, ids in _head_ids(lanes, canonical_name).items()}
+
+
+def _head_ids(lanes: Lanes, canonical_name: Callable[[str], str]) -> dict[str, list[int]]:
     head_ids: dict[str, list[int]] = defaultdict(list)
     for status in WAITING:
         for lane in lanes.with_status(status):
             head_ids[canonical_name(lane.entity_type)].append(lane.head_id)
-    for lane in lanes.with_status(PARKED):
-        head_ids.setdefault(canonical_name(lane.entity_type), [])
-    return {name: _read(session, lanes, name, ids) for name, ids in head_ids.items()}
+    return head_ids
+
+
+def _lag(session: Session, head_ids: list[int]) -> Age:
+    return max((waiting_time(session, row_id) for row_id in head_ids), default=Age(0))
 
 
 def _read(session: Session, lanes: Lanes, entity_type: str, head_ids: list[int]) -> Backlog:
@@ -74,7 +88,7 @@ def _read(session: Session, lanes: Lanes, entity_type: str, head_ids: list[int])
     pending, retrying = count(PENDING)
     processing, _ = count(PROCESSING)
     parked, _ = count(PARKED)
-    lag = max((waiting_time(session, row_id) for row_id in head_ids), default=Age(0))
+    lag = _lag(session, head_ids)
     note = session.value(_BROKEN_GROUP_NOTE(lane_hint=lanes.hint, entity_type=entity_type))
     return Backlog(
         pending=pending,

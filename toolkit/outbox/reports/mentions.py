@@ -9,6 +9,7 @@ from toolkit.database.session import Session
 from toolkit.database.tables import Kind
 from toolkit.documents.entity import Entity
 from toolkit.documents.model.ids import Id, chunked
+from toolkit.outbox.reports.progress import newest_id
 from toolkit.outbox.rows import DONE, OutboxRow
 from toolkit.outbox.statements import Sql, Statement, given, is_among
 from toolkit.outbox.tables import BY_PRIMARY_KEY, ROW_COLUMNS, outbox
@@ -36,7 +37,6 @@ _DONE_IDS_LISTING = Statement(
         outbox.c.id > given("after"), outbox.c.status == DONE, _lists_subject
     )
 )
-_NEWEST_ID = Statement(select(func.coalesce(func.max(outbox.c.id), 0)))
 _ROWS_BY_ID = Statement(select(*ROW_COLUMNS).where(is_among(outbox.c.id, given("ids"))))
 _STATUS_OF_ROW = Statement(select(outbox.c.status).where(outbox.c.id == given("row_id")))
 
@@ -52,8 +52,9 @@ def rows_by_id(session: Session, row_ids: Iterable[int]) -> Iterator[list[Outbox
         yield sorted(map(OutboxRow._make, session.rows(_ROWS_BY_ID(ids=page))))
 
 
-def status_of(session: Session, row_id: int) -> str:
-    return str(session.value(_STATUS_OF_ROW(row_id=row_id)))
+def status_of(session: Session, row_id: int) -> str | None:
+    status: str | None = session.value(_STATUS_OF_ROW(row_id=row_id))
+    return status
 
 
 def unfinished_candidates(session: Session, entity: Entity, subject: Id, *statuses: str) -> Sequence[int]:
@@ -63,7 +64,7 @@ def unfinished_candidates(session: Session, entity: Entity, subject: Id, *status
 
 def finished_candidates(session: Session, entity: Entity, subject: Id) -> Sequence[int]:
     """A lazy row is left out: it would be resolved as things are now, and its children carry the ids."""
-    after = int(session.value(_NEWEST_ID())) - _FINISHED_ROWS_SEARCHED
+    after = newest_id(session) - _FINISHED_ROWS_SEARCHED
     return _newest_first(session, _DONE_IDS_LISTING(**_naming(entity, subject), after=after))
 
 

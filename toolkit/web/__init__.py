@@ -1,0 +1,1 @@
+"""What the toolkit serves over HTTP. All of it is read-only."""
