@@ -17,6 +17,19 @@ services:
       timeout: 5s
       retries: 60
 
+  postgresql:
+    image: ${TOOLKIT_POSTGRESQL_IMAGE:-postgres:18.1}
+    environment:
+      POSTGRES_PASSWORD: ${TOOLKIT_E2E_PASSWORD:-toolkit}
+      POSTGRES_DB: toolkit
+    ports:
+      - "127.0.0.1:15432:5432"
+    healthcheck:
+      test: ["CMD", "pg_isready", "--host=127.0.0.1"]
+      interval: 2s
+      timeout: 5s
+      retries: 60
+
   opensearch:
     image: ${TOOLKIT_OPENSEARCH_IMAGE:-opensearchproject/opensearch:3.5.0}
     environment:
@@ -42,11 +55,14 @@ services:
     depends_on:
       mariadb:
         condition: service_healthy
+      postgresql:
+        condition: service_healthy
       opensearch:
         condition: service_healthy
     ports:
       - "127.0.0.1:18474:8474"
       - "127.0.0.1:23306:23306"
+      - "127.0.0.1:25432:25432"
       - "127.0.0.1:29200:29200"
     healthcheck:
       # The client's path differs between releases of the image.
@@ -60,5 +76,6 @@ configs:
     content: |
       [
         {"name": "mariadb", "listen": "0.0.0.0:23306", "upstream": "mariadb:3306", "enabled": true},
+        {"name": "postgresql", "listen": "0.0.0.0:25432", "upstream": "postgresql:5432", "enabled": true},
         {"name": "opensearch", "listen": "0.0.0.0:29200", "upstream": "opensearch:9200", "enabled": true}
       ]

@@ -1,6 +1,6 @@
-from toolkit.harness.sql import quoted
 from toolkit.harness.workload.stamps import Edit
 from toolkit.harness.world import World
+from toolkit.harness.world.migrations import renamed_table
 
 
 def run(world: World) -> None:
@@ -20,15 +20,11 @@ def run(world: World) -> None:
     world.sql("DELETE FROM reindex_outbox WHERE id = %s", [unknown_id])
     world.expect_converged(dead_letters=0, attempts_spent=0)
 
-    table = quoted(world.config.direct.entity[later.entity].table)
-    world.history.record("fault", f"rename the table {table}")
-    world.sql(f"RENAME TABLE {table} TO harness_renamed")
-    world.outbox.add(later.entity, list(later))
-    world.wait_until_tried(later)
-    world.expect_waiting(later)
-    world.check("a missing table deletes no document", world.engine.has(later))
-    world.history.record("repair", "rename it back")
-    world.sql(f"RENAME TABLE harness_renamed TO {table}")
+    with renamed_table(world, world.config.direct.entity[later.entity].table):
+        world.outbox.add(later.entity, list(later))
+        world.wait_until_tried(later)
+        world.expect_waiting(later)
+        world.check("a missing table deletes no document", world.engine.has(later))
     world.expect_converged(dead_letters=0, attempts_spent=0)
     world.run("reconcile")
     world.expect_status(healthy=True)

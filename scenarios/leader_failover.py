@@ -32,8 +32,7 @@ def run(world: World) -> None:
 
 def wait_for_a_standby(world: World) -> int | None:
     """Returns the leader's connection."""
-    waiting = "SELECT 1 FROM information_schema.PROCESSLIST WHERE DB = DATABASE() AND STATE = 'User lock'"
-    world.wait_for_fault("a second worker was waiting for the lock", lambda: world.sql(waiting))
+    world.wait_for_fault("a second worker was waiting for the lock", world.lock.is_waited_for)
     return world.lock.holder()
 
 

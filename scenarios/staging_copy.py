@@ -1,5 +1,5 @@
 from toolkit.harness import TOOLKIT
-from toolkit.harness.sql import query, quoted
+from toolkit.harness.sql import query
 from toolkit.harness.world import World
 from toolkit.harness.world.migrations import staging_copy
 
@@ -16,7 +16,7 @@ def run(world: World) -> None:
     indexes, documents = world.engine.index_names(), world.engine.documents(entity)
 
     with staging_copy(world) as (staging, url):
-        query(staging, f"DELETE FROM {quoted(rows.table.name)}")
+        query(staging, world.connections.flavour.phrases.empty_table.format(rows.table.sql))
         worker = world.commands.process("staging worker", world.options.worker_command, database_url=url)
         worker.start()
         row_id = world.outbox.last_id()

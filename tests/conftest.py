@@ -33,8 +33,17 @@ def _whole_engine(request):
         pytest.skip("This build of Elasticsearch lacks a module that the test needs.")
 
 
+def pytest_collection_modifyitems(config, items):
+    """A test runs on every kind of database, unless it is marked as being about one."""
+    other = "mysql_only" if config.getoption("database") == "postgresql" else "postgresql_only"
+    config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker(other)])
+    items[:] = [item for item in items if not item.get_closest_marker(other)]
+
+
 def pytest_addoption(parser):
-    parser.addoption("--database", default="auto", help="mariadb or mysql. Default: MariaDB if installed.")
+    parser.addoption(
+        "--database", default="auto", help="mariadb, mysql or postgresql. Default: MariaDB if installed."
+    )
     parser.addoption("--search", default=None, help="OpenSearch 2.19 or 3.5, or 8.19 for Elasticsearch.")
     parser.addoption("--seeds", default=None, help="The property tests' seeds, as FIRST-LAST.")
 

@@ -1,4 +1,4 @@
-"""Keep OpenSearch equal to a MariaDB or MySQL database through a transactional outbox."""
+"""Keep a search index equal to a SQL database through a transactional outbox."""
 
 import os
 from importlib import import_module

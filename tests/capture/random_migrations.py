@@ -53,6 +53,8 @@ def _convert(random, project, table):
         ["latin1", "utf8mb3", "utf8mb4 COLLATE utf8mb4_bin", "utf8mb4 COLLATE utf8mb4_unicode_ci"]
     )
     convert = f"ALTER TABLE {table.name} CONVERT TO CHARACTER SET {target}"
+    if project.is_postgresql:
+        convert = f'ALTER TABLE {table.name} ALTER label TYPE text collate "{random.choice(["C", "POSIX"])}"'
     return Migration(
         [f"UPDATE {table.name} SET label = 'a'", *_dropping_keys(project, table, "varchar"), convert], []
     )
@@ -90,6 +92,13 @@ def _swap(random, project, table):
 
 def _dropping_keys(project, table, of_type=""):
     """Statements that drop the foreign keys from and to a table."""
+    if project.is_postgresql:
+        keys = project.sql(
+            "SELECT conrelid::regclass, conname FROM pg_constraint "
+            "WHERE contype = 'f' AND to_regclass(%s) IN (conrelid, confrelid) ORDER BY 2",
+            [table.name],
+        )
+        return [f"ALTER TABLE {name} DROP FOREIGN KEY {key}" for name, key in keys]
     keys = project.sql(
         "SELECT k.TABLE_NAME, CONSTRAINT_NAME FROM information_schema.KEY_COLUMN_USAGE AS k "
         "JOIN information_schema.COLUMNS AS c USING (TABLE_SCHEMA, TABLE_NAME, COLUMN_NAME) "

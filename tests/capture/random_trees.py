@@ -9,7 +9,7 @@ CONDITIONS = [
     "shown = 1",
     "place < ${limit}",
     "due <= NOW()",
-    "shown OR NOW() - INTERVAL 1 DAY < due",
+    "shown <> 0 OR NOW() - INTERVAL 1 DAY < due",
 ]
 EXPRESSIONS = {
     "label": None,

@@ -90,7 +90,7 @@ def refill_script(random, tables):
     )
 
 
-def random_write(random, tables):
+def random_write(random, tables, is_postgresql):
     table = random.choice(tables)
     values = table.some_values(random)
     column = random.choice(list(values))
@@ -99,14 +99,25 @@ def random_write(random, tables):
     row = f"{table.name} ({', '.join(values)}) VALUES ({', '.join(values.values())})"
     statements = [
         f"INSERT INTO {row}",
-        f"REPLACE INTO {row}",
-        f"INSERT INTO {row} ON DUPLICATE KEY UPDATE {column} = {values[column]}",
+        *_upserts(table, row, f"{column} = {values[column]}", some_rows, is_postgresql),
         *[f"UPDATE {table.name} SET {column} = {values[column]} WHERE {some_rows}"] * 4,
         *[f"DELETE FROM {table.name} WHERE {some_rows}"] * 2,
     ]
     if not table.is_junction:
-        other_key = (
-            "IF(id LIKE 'k1%', UPPER(id), CONCAT(LEFT(id, 2), 'x'))" if table.has_text_key else "id + 100"
+        other_text = (
+            "id || 'x'" if is_postgresql else "IF(id LIKE 'k1%', UPPER(id), CONCAT(LEFT(id, 2), 'x'))"
         )
+        other_key = other_text if table.has_text_key else "id + 100"
         statements.append(f"UPDATE {table.name} SET id = {other_key} WHERE id = {table.some_key(random)}")
     return random.choice(statements)
+
+
+def _upserts(table, row, assignment, some_rows, is_postgresql):
+    if not is_postgresql:
+        return [f"REPLACE INTO {row}", f"INSERT INTO {row} ON DUPLICATE KEY UPDATE {assignment}"]
+    resolution = "DO NOTHING" if table.is_junction else f"(id) DO UPDATE SET {assignment}"
+    return [
+        f"WITH gone AS (DELETE FROM {table.name} WHERE {some_rows}) INSERT INTO {row}",
+        f"INSERT INTO {row} ON CONFLICT {resolution}",
+        *[f"TRUNCATE {table.name}"] * table.is_junction,
+    ]

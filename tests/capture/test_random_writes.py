@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from random import Random
 
+import psycopg
 import pymysql
 
 from tests.capture.random_migrations import random_migration
@@ -28,10 +29,10 @@ MIGRATION_ROUNDS = 2
 WRITES_PER_TRANSACTION = 2
 ISOLATION_LEVELS = ["READ COMMITTED", "REPEATABLE READ", "REPEATABLE READ"]
 DUPLICATE_KEY, BROKEN_LINK, CASCADE_TOO_DEEP, DEADLOCK = (
-    {1062, 1761, 1762},
-    {1451, 1452},
+    {1062, 1761, 1762, "23505"},
+    {1451, 1452, "23001", "23503"},
     {1296, 3008},
-    {1020, 1213},
+    {1020, 1213, "40001", "40P01"},
 )
 
 
@@ -55,6 +56,14 @@ def poller_in_a_thread(project, monkeypatch):
             running.result()
 
 
+def connect_at(project, level):
+    connection = project.connect()
+    scope = "CHARACTERISTICS AS" if project.is_postgresql else ""
+    project.sql(f"SET SESSION {scope} TRANSACTION ISOLATION LEVEL {level}", on=connection)
+    connection.commit()
+    return connection
+
+
 def write(project, connection, statements, tables, together):
     # Opens the snapshot first, so that the other writers commit behind it.
     project.sql(f"SELECT COUNT(*) FROM {tables[0].name}", on=connection)
@@ -62,8 +71,11 @@ def write(project, connection, statements, tables, together):
     for statement in statements:
         try:
             project.sql(statement, on=connection)
-        except pymysql.MySQLError as error:
-            if error.args[0] not in DUPLICATE_KEY | BROKEN_LINK | CASCADE_TOO_DEEP | DEADLOCK:
+        except (pymysql.MySQLError, psycopg.Error) as error:
+            if (
+                getattr(error, "sqlstate", error.args[0])
+                not in DUPLICATE_KEY | BROKEN_LINK | CASCADE_TOO_DEEP | DEADLOCK
+            ):
                 connection.rollback()
                 raise
     connection.commit()
@@ -76,10 +88,7 @@ def test_the_index_equals_the_database(project, monkeypatch, seed):
     project.write("trees.py", PYTHON)
     project.configure(random_config(random, tables), poller='max_idle_wait = "10ms"')
     project.init(triggers=True)
-    writers = [
-        project.connect(init_command=f"SET SESSION TRANSACTION ISOLATION LEVEL {level}")
-        for level in ISOLATION_LEVELS
-    ]
+    writers = [connect_at(project, level) for level in ISOLATION_LEVELS]
     together = threading.Barrier(len(writers))
 
     def drain():
@@ -90,7 +99,10 @@ def test_the_index_equals_the_database(project, monkeypatch, seed):
             if number % 3 == 0:
                 project.script(refill_script(random, tables))
                 drain()
-            plans = [[random_write(random, tables) for _ in range(WRITES_PER_TRANSACTION)] for _ in writers]
+            plans = [
+                [random_write(random, tables, project.is_postgresql) for _ in range(WRITES_PER_TRANSACTION)]
+                for _ in writers
+            ]
             print(f"round {number}:", *plans, sep="\n  ")
             for done in [
                 pool.submit(write, project, writer, plan, tables, together)
@@ -105,7 +117,7 @@ def test_the_index_equals_the_database(project, monkeypatch, seed):
 def error_of(project, statement):
     try:
         project.sql(statement)
-    except pymysql.MySQLError as error:
+    except (pymysql.MySQLError, psycopg.Error) as error:
         return error.args
     return None
 
@@ -139,9 +151,11 @@ def test_no_migration_fails_a_write_or_leaves_the_index_wrong(project, new_proje
             assert not bare or captured, "the twins have diverged"
 
     def some_writes(count):
-        return [random_write(random, tables) for _ in range(count)]
+        return [random_write(random, tables, project.is_postgresql) for _ in range(count)]
 
-    on_both(schema_script(random, tables).split(";\n"))
+    script = schema_script(random, tables)
+    project.script(script)
+    twin.script(script)
     project.write("trees.py", PYTHON)
     project.configure(random_config(random, tables))
     project.init(triggers=True)

@@ -15,7 +15,7 @@ DOCUMENT_BYTES = 4000
 
 
 def test_ten_times_the_rows_against_a_slow_engine_take_no_more_memory(shop, monkeypatch):
-    monkeypatch.setattr("toolkit.operations.fill.run.BATCH_IDS", 50)
+    monkeypatch.setattr("toolkit.operations.ranges.work.BATCH_IDS", 50)
     link = shop.link_search()
     # A build asks the engine once. With ten requests a batch, sending is what falls behind.
     shop.configure(SHOP_CONFIG, search="bulk_documents = 5")

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.shop import SHOP_CONFIG, SHOP_SQL
 from toolkit.config import load_config
-from toolkit.database.session import require_recent_server
+from toolkit.database.mysql.session import require_recent_server
 from toolkit.errors import ConfigError, ToolkitError
 
 DEEP = "[entity.brand" + ".one.x" * 21 + ']\ntable = "brands"\n'

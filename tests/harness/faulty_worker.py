@@ -5,7 +5,8 @@ from copy import copy
 from unittest.mock import patch
 
 from toolkit.cli import main
-from toolkit.database.sql import literal, row_of
+from toolkit.database.mysql.sql import literal
+from toolkit.database.sql import row_of
 from toolkit.documents.read import resolver
 from toolkit.documents.read.resolver import Resolver
 from toolkit.outbox.queue import moves

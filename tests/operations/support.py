@@ -37,7 +37,8 @@ def reconciled(project, entity_type="product", *, scope=None, repair=False, **op
         entity = deployment.registry.entity(entity_type, session)
         kind = Reconciliation if "only_index" in options else LiveReconciliation
         with closing(kind(deployment, session, entity, **{"max_lag": 60} | options)) as run:
-            run.compare_live_index(scope or Scope(), lambda documents: None)
+            compare = run.compare if kind is Reconciliation else run.compare_live_index
+            compare(scope or Scope(), lambda documents: None)
             if repair and kind is Reconciliation:
                 run.repair()
             elif repair:

@@ -205,8 +205,9 @@ def test_a_read_only_database_is_named_and_the_poller_waits_for_it(shop, request
     shop.configure(SHOP_CONFIG, poller='max_backoff = "100ms"')
     shop.sql("SET GLOBAL read_only = 1")
     request.addfinalizer(lambda: shop.sql("SET GLOBAL read_only = 0"))
-    poller, row = shop.start_poller(), shop.signal("product", [1])
+    poller, row = shop.start("poll"), shop.signal("product", [1])
 
+    wait_until(lambda: "cannot take the work" in poller.log())
     wait_until(lambda: "read-only" in problems(shop).get(("outage", None), ""))
     shop.sql("SET GLOBAL read_only = 0")
 

@@ -125,13 +125,12 @@ def test_a_standby_takes_over_from_a_leader_that_is_dead_or_silent(shop, fault):
 
 
 def test_a_leader_that_stops_in_the_middle_of_a_reply_loses_the_lock(shop, monkeypatch):
-    # With an hour of silence allowed, only the unread reply can end the connection.
-    monkeypatch.setattr(
-        "toolkit.poller.membership.NamedLock", lambda session, name, *_: NamedLock(session, name, 3600)
-    )
+    monkeypatch.setattr(NamedLock, "_keep_alive", lambda lock: None)
     shop.configure(SHOP_CONFIG, poller='lock_timeout = "1s"')
     observer = shop.session()
     with Membership(shop.deployment(), 1, PollerReport("host", 1, {}, {})) as leader:
+        # With an hour of silence allowed, only the unread reply can end the connection.
+        leader.session.execute("SET wait_timeout = 3600")
         # Sent and never read.
         flood = "SELECT REPEAT('x', 1000000) FROM products a, products b, products c"
         leader.lock.session._driver._execute_command(COM_QUERY, flood)

@@ -50,7 +50,10 @@ def test_a_copy_that_is_deleted_is_not_created_again_by_copying(live, rebuild, m
     with pytest.raises(ToolkitError, match="no such index"):
         rebuild({"copying": lambda: monkeypatch.setattr(Indexes, "refresh", delete_the_copy)})
 
-    assert list(live.http("GET", f"/{live.index('legacy')}*")) == [live.index("legacy")]
+    assert list(live.http("GET", f"/{live.index('legacy')}*")) == [
+        live.index("legacy"),
+        live.index("legacy_v1"),
+    ]
 
 
 @pytest.fixture

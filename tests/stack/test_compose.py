@@ -10,6 +10,7 @@ from toolkit.harness.stack.local_search import DEFAULT_VERSION, VERSIONS
 SERVICES = yaml.safe_load((Path(__file__).parents[2] / "compose.e2e.yml").read_text())["services"]
 IMAGES = {
     "mariadb": DATABASE_IMAGES["mariadb"],
+    "postgresql": DATABASE_IMAGES["postgresql"],
     "opensearch": SEARCH_IMAGES[DEFAULT_VERSION],
     "toxiproxy": TOXIPROXY_IMAGE,
 }

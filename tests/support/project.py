@@ -6,6 +6,7 @@ import re
 import secrets
 import subprocess
 from contextlib import ExitStack
+from dataclasses import replace
 from decimal import Decimal
 from functools import partial
 from typing import get_args
@@ -14,6 +15,7 @@ import pymysql
 import urllib3
 from pymysql.constants import CLIENT
 
+from tests.support.porting import ported_config, ported_script, switching_foreign_keys
 from tests.support.waiting import wait_until
 from toolkit.config import load_config
 from toolkit.deployment import Deployment
@@ -21,7 +23,9 @@ from toolkit.events import Event
 from toolkit.harness import LISTENING_TOOLKIT, TOOLKIT
 from toolkit.harness.checker import exact_json, expected_documents
 from toolkit.harness.inside.listening import EVENTS_VARIABLE, heard
+from toolkit.harness.sql import literal, query
 from toolkit.harness.stack import tethered
+from toolkit.harness.stack.postgresql import SUPERUSER
 from toolkit.operations.fill.backfill import backfill
 from toolkit.operations.setup.run import Setup
 from toolkit.poller.loop import Poller, PollOptions
@@ -53,6 +57,7 @@ class Project:
         if "audit_share" not in poller and not audit:
             # The audit would mend what a test means to show, or to catch.
             poller += "\naudit_share = 0"
+        entities = ported_config(entities) if self.is_postgresql else entities
         self.config_path.write_text(
             f'{top}\n[database]\nurl = "{self.database_url}"\n{database}\n'
             f'[search]\nurl = "{self.search_url}"\n{search}\n[poller]\n{poller}\n'
@@ -75,15 +80,33 @@ class Project:
 
     def create_user(self, privileges, password="secret"):
         """A database user with these privileges on this database alone."""
+        if self.is_postgresql:
+            return self._create_role(privileges, password)
         self.sql(f"CREATE USER {self.name}@'%%' IDENTIFIED BY %s", [password])
         self._cleanup.callback(self.sql, f"DROP USER {self.name}@'%'")
         self.sql(f"GRANT {privileges} ON {self.name}.* TO {self.name}@'%'")
         return self.name
 
+    def _create_role(self, privileges, password):
+        role = self.name
+        self.as_superuser(f"CREATE ROLE {role} LOGIN PASSWORD {literal(self.connection, password)}")
+        self.sql(f"GRANT {privileges} ON ALL TABLES IN SCHEMA public TO {role}")
+        self.sql(f"ALTER DEFAULT PRIVILEGES GRANT {privileges} ON TABLES TO {role}")
+        return role
+
     # The database
+
+    @property
+    def is_postgresql(self):
+        return self.stack.database.flavour == "postgresql"
 
     def connect(self, autocommit=False, **options):
         server = self.stack.database
+        if self.is_postgresql:
+            connection = server.connect(self.name)
+            connection.autocommit = autocommit
+            self._cleanup.callback(connection.close)
+            return connection
         connection = pymysql.connect(
             host=server.host,
             port=server.port,
@@ -99,20 +122,40 @@ class Project:
         return connection
 
     def sql(self, statement, parameters=None, *, on=None):
-        with (on or self.connection).cursor() as cursor:
-            cursor.execute(statement, parameters)
-            return list(cursor.fetchall())
+        """It is written for MySQL, and ported if need be."""
+        rows = []
+        for each in ported_script(statement) if self.is_postgresql else [statement]:
+            if self.is_postgresql and (switch := switching_foreign_keys(each)):
+                self.as_superuser(switch)
+            else:
+                rows = query(on or self.connection, each, parameters)
+        return list(rows)
+
+    def native(self, statement, parameters=None, *, on=None):
+        """It is sent as it is written."""
+        return list(query(on or self.connection, statement, parameters))
+
+    def as_superuser(self, statement):
+        with replace(self.stack.database, user=SUPERUSER).connect(self.name) as connection:
+            return query(connection, statement)
 
     def value(self, statement, parameters=None):
         return self.sql(statement, parameters)[0][0]
 
     def script(self, statements):
+        if self.is_postgresql:
+            self.sql(statements)
+            return
         with self.connection.cursor() as cursor:
             cursor.execute(statements.strip())
             while cursor.nextset():
                 pass
 
     def connections_in_state(self, pattern):
+        if self.is_postgresql:
+            event = "PgSleep" if "User lock" in pattern else "relation" if "metadata" in pattern else pattern
+            waiting = "pg_stat_activity WHERE datname = current_database() AND wait_event = %s"
+            return self.value(f"SELECT COUNT(*) FROM {waiting}", [event])
         return self.value(
             "SELECT COUNT(*) FROM information_schema.PROCESSLIST WHERE DB = DATABASE() AND STATE LIKE %s",
             [pattern],
@@ -123,21 +166,24 @@ class Project:
         with (on or self.connection).cursor() as cursor:
             cursor.execute(
                 "INSERT INTO reindex_outbox (entity_type, entity_ids, event_type, metadata) "
-                "VALUES (%s, %s, %s, %s)",
+                f"VALUES (%s, %s, %s, %s){' RETURNING id' * self.is_postgresql}",
                 (entity_type, json.dumps(ids), event_type, metadata and json.dumps(metadata)),
             )
-            return cursor.lastrowid
+            return cursor.fetchone()[0] if self.is_postgresql else cursor.lastrowid
 
     def cascade(self, entity_type, table, entity_id, op="update"):
         return self.signal(entity_type, [], f"cascade_{table}", {"entity_id": entity_id, "op": op})
 
     def outbox(self, condition="TRUE"):
-        with self.connection.cursor(pymysql.cursors.DictCursor) as cursor:
-            cursor.execute(f"SELECT * FROM reindex_outbox WHERE {condition} ORDER BY id")
-            return [
-                row | {column: json.loads(row[column] or "null") for column in ("entity_ids", "metadata")}
-                for row in cursor.fetchall()
-            ]
+        with self.connection.cursor() as cursor:
+            cursor.execute("SELECT * FROM reindex_outbox LIMIT 0")
+            names = [column[0] for column in cursor.description]
+        found = self.sql(f"SELECT * FROM reindex_outbox WHERE {condition} ORDER BY id")
+        rows = [dict(zip(names, row, strict=True)) for row in found]
+        return [
+            row | {name: json.loads(row[name] or "null") for name in ("entity_ids", "metadata")}
+            for row in rows
+        ]
 
     def row(self, row_id):
         return self.outbox(f"id = {row_id}")[0]
@@ -183,7 +229,8 @@ class Project:
         config = load_config(self.config_path)
         for name, entity in config.entity.items():
             indexed = self.documents(entity.index.removeprefix(f"{self.name}_"))
-            assert indexed == expected_documents(config, name, self.connect(autocommit=True)), name
+            with self.stack.database.connect(self.name) as connection:
+                assert indexed == expected_documents(config, name, connection), name
 
     def change_settings(self, index, settings):
         assert self.http("PUT", f"/{self.index(index)}/_settings", settings)["acknowledged"]

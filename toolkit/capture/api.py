@@ -6,8 +6,8 @@ from typing import Any, Self
 
 from toolkit.capture.cascades import CascadeWriter, Op
 from toolkit.config import Config, load_config, parse_duration
+from toolkit.database.borrowed import Borrowed
 from toolkit.database.catalog import Catalog
-from toolkit.database.mysql.borrowed import Borrowed
 from toolkit.documents.model.key import RootKey
 from toolkit.documents.model.planning import root_key
 from toolkit.errors import ConfigError
@@ -18,7 +18,7 @@ from toolkit.outbox.signals import insert_rows, rows_for_ids
 class Outbox:
     """Writes signals inside the caller's transaction, and never commits.
 
-    `connection` is a SQLAlchemy Connection or Session, or a PyMySQL connection. Table definitions are read
+    `connection` is a SQLAlchemy Connection or Session, or a PyMySQL or psycopg connection. Table definitions are read
     on it at first use and kept, so make one Outbox for the process. Enqueuing returns the rows written.
     """
 
@@ -35,7 +35,7 @@ class Outbox:
         """Rebuild these documents. A value that the key could not hold is dropped. A composite key may be a tuple."""
         if isinstance(ids, str | bytes) or not isinstance(ids, Iterable):
             raise ConfigError(f"ids must be a list, such as [{ids!r:.50}].")
-        names, borrowed, given = self._config.entities_meant(entity_type), Borrowed(connection), list(ids)
+        names, borrowed, given = self._config.entities_meant(entity_type), self._borrow(connection), list(ids)
         rows = (
             row
             for name in names
@@ -56,7 +56,7 @@ class Outbox:
         `entity_id` is the row's primary key, or a dict of columns and values. Call this before a delete,
         and before an update that moves a child to another parent.
         """
-        return self._cascades.write(Borrowed(connection), table, entity_id, op, entity_type)
+        return self._cascades.write(self._borrow(connection), table, entity_id, op, entity_type)
 
     def wait(self, entity_type: str | None = None, timeout: float | str = 30) -> None:
         """Return once all that was committed before this call can be searched. Raises Parked or TimedOut.
@@ -68,6 +68,9 @@ class Outbox:
 
         names = self._config.entity_names([entity_type] if entity_type else None)
         Wait(self._config, names, parse_duration(timeout)).run()
+
+    def _borrow(self, connection: Any) -> Borrowed:
+        return Borrowed(connection, self._config.database.url)
 
     def _key(self, connection: Borrowed, name: str) -> RootKey:
         if name not in self._keys:

@@ -29,6 +29,7 @@ class CascadeWriter:
     ) -> int:
         if op not in get_args(Op):
             raise ConfigError(f"{op!r} is not an op. {did_you_mean(str(op), get_args(Op))}")
+        table = connection.dialect.table_name(table)
         names = self._config.entity_names([entity_type] if entity_type else None)
         plan = self._plan = self._plan or CapturePlan(self._config, Catalog(connection))
         if (

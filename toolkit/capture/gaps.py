@@ -2,14 +2,12 @@
 
 from dataclasses import dataclass, field, replace
 
-from toolkit.capture.inventory import Installed, altered_tables, installed_triggers, trigger_state
+from toolkit.capture.inventory import altered_tables, installed_triggers, trigger_state
 from toolkit.capture.plan import CapturePlan
-from toolkit.capture.triggers import Trigger, generate_triggers
+from toolkit.capture.triggers import Installed, Trigger, generator_for
 from toolkit.config import Config
 from toolkit.database.catalog import Catalog
-from toolkit.database.failures import NO_SUCH_TRIGGER, QueryError
 from toolkit.database.session import Session
-from toolkit.database.sql import quote
 from toolkit.outbox.capture_record import CaptureRecord, read_capture_record
 
 
@@ -51,7 +49,7 @@ def find_gaps(session: Session, config: Config, catalog: Catalog | None = None) 
     if not record.triggers:
         return Gaps()
     gaps, altered = Gaps(are_in_use=True), altered_tables(session, record)
-    for trigger in generate_triggers(CapturePlan(config, catalog)):
+    for trigger in generator_for(session).generate(CapturePlan(config, catalog)):
         if not _is_there(session, record, trigger):
             gaps.missing.append(trigger)
         elif trigger.table in altered:
@@ -61,16 +59,8 @@ def find_gaps(session: Session, config: Config, catalog: Catalog | None = None) 
 
 def _is_there(session: Session, record: CaptureRecord, trigger: Trigger) -> bool:
     names = (trigger.name, replace(trigger, is_twin=True).name)
-    return any((name, trigger.table) in record.triggers and _exists(session, name) for name in names)
-
-
-def _exists(session: Session, name: str) -> bool:
-    """Both servers say that there is no such trigger before they ask for the privilege to show it."""
-    try:
-        session.rows(f"SHOW CREATE TRIGGER {quote(name)}")
-    except QueryError as error:
-        return error.code != NO_SUCH_TRIGGER
-    return True
+    exists = generator_for(session).exists_unseen
+    return any((name, trigger.table) in record.triggers and exists(name) for name in names)
 
 
 def _tables_of(triggers: list[Trigger], entity_type: str) -> str:

@@ -1,37 +1,12 @@
 """Which of the toolkit's triggers a database has, and how they differ from those that a plan needs."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from toolkit.capture.plan import CapturePlan
-from toolkit.capture.trigger_sql import entity_types_signalled
-from toolkit.capture.triggers import (
-    BEFORE_UPDATE,
-    OUR_NAME,
-    Trigger,
-    generate_triggers,
-)
-from toolkit.database.server import table_stamps
+from toolkit.capture.triggers import OUR_NAME, Installed, Step, Trigger, entity_types_signalled, generator_for
 from toolkit.database.session import Session
-from toolkit.database.sql import quote
 from toolkit.outbox.capture_record import CaptureRecord, capture_record_sql, read_capture_record
-
-# To a user without the TRIGGER privilege, MySQL shows no triggers and MariaDB may show them with no body.
-_VISIBLE = "information_schema.TRIGGERS WHERE TRIGGER_SCHEMA = DATABASE() AND ACTION_STATEMENT IS NOT NULL"
-
-
-class Installed(NamedTuple):
-    name: str
-    table: str
-
-    @property
-    def sql(self) -> str:
-        return f"DROP TRIGGER IF EXISTS {quote(self.name)}"
-
-
-Step = Trigger | Installed
-"""A trigger to create, or one to drop."""
 
 
 def describe_step(step: Step) -> str:
@@ -64,8 +39,11 @@ class TriggerState:
 
 def installed_triggers(session: Session) -> list[Installed]:
     """The toolkit's own, as far as this user can see them."""
-    rows = session.rows(f"SELECT TRIGGER_NAME, EVENT_OBJECT_TABLE FROM {_VISIBLE} ORDER BY 2, 1")
-    return [Installed(name, table) for name, table in rows if OUR_NAME.fullmatch(name)]
+    return [
+        Installed(name, table)
+        for name, table, _ in generator_for(session).visible()
+        if OUR_NAME.fullmatch(name)
+    ]
 
 
 def other_entity_types(session: Session, known: Iterable[str]) -> list[str]:
@@ -73,7 +51,7 @@ def other_entity_types(session: Session, known: Iterable[str]) -> list[str]:
     folded = {name.lower() for name in known}
     signalled = {
         entity_type
-        for name, body in session.rows(f"SELECT TRIGGER_NAME, ACTION_STATEMENT FROM {_VISIBLE}")
+        for name, _, body in generator_for(session).visible()
         if OUR_NAME.fullmatch(name)
         for entity_type in entity_types_signalled(body)
     }
@@ -81,25 +59,8 @@ def other_entity_types(session: Session, known: Iterable[str]) -> list[str]:
 
 
 def trigger_state(session: Session, plan: CapturePlan) -> TriggerState:
-    installed = installed_triggers(session)
-    fired_last: dict[str, str] = dict(
-        session.rows(
-            f"SELECT EVENT_OBJECT_TABLE, TRIGGER_NAME FROM {_VISIBLE} "
-            f"AND CONCAT(ACTION_TIMING, ' ', EVENT_MANIPULATION) = '{BEFORE_UPDATE}' ORDER BY ACTION_ORDER"
-        )
-    )
-
-    def in_last_place(trigger: Trigger) -> Trigger:
-        """A user's trigger that fires after ours could change a key that ours has seen unchanged."""
-        is_installed = (trigger.name, trigger.table) in installed
-        is_overtaken = is_installed and fired_last[trigger.table] != trigger.name
-        twin = replace(trigger, is_twin=True)
-        return twin if is_overtaken or fired_last.get(trigger.table) == twin.name else trigger
-
-    wanted = [
-        in_last_place(each) if each.event == BEFORE_UPDATE else each for each in generate_triggers(plan)
-    ]
-    return TriggerState(wanted, installed)
+    generator, installed = generator_for(session), installed_triggers(session)
+    return TriggerState(generator.in_firing_order(list(generator.generate(plan)), installed), installed)
 
 
 def recorded_triggers(session: Session) -> list[Installed]:
@@ -107,14 +68,14 @@ def recorded_triggers(session: Session) -> list[Installed]:
     return [Installed(name, table) for name, table in read_capture_record(session).triggers]
 
 
-def record_sql(triggers: Sequence[Step]) -> str:
-    return capture_record_sql([(trigger.name, trigger.table) for trigger in triggers])
+def record_sql(session: Session, triggers: Sequence[Step]) -> str:
+    return session.text(capture_record_sql(session, [(trigger.name, trigger.table) for trigger in triggers]))
 
 
 def altered_tables(session: Session, record: CaptureRecord) -> set[str]:
     """Those that have been altered or replaced since their triggers were recorded."""
     names = {table for _, table in record.triggers}
-    stamps = table_stamps(session, names) if names else {}
+    stamps = session.table_stamps(names) if names else {}
     return {
         name
         for name in names

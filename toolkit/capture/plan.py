@@ -197,6 +197,7 @@ def _id_columns(route: Route, key: RootKey) -> tuple[Column, ...] | None:
 
 def _is_spelled_alike(key: Column, entry: Column) -> bool:
     """A fraction is written with as many digits as its column has."""
-    has_fraction = key.kind in (Kind.DECIMAL, Kind.DATETIME, Kind.TIME)
+    has_fraction = key.kind in (Kind.DECIMAL, Kind.DATETIME, Kind.TIMESTAMP, Kind.TIME)
     is_same_kind = (entry.kind, entry.collation) == (key.kind, key.collation)
-    return is_same_kind and not (has_fraction and entry.declared_type != key.declared_type)
+    is_same_type = key.is_whole_number or entry.cast_type == key.cast_type
+    return is_same_kind and is_same_type and not (has_fraction and entry.declared_type != key.declared_type)

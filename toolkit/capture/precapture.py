@@ -9,9 +9,8 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from toolkit.capture.plan import CapturePlan, Change, Signal, identify
-from toolkit.database.catalog import read_indexes
-from toolkit.database.sql import EVERY_ROW, Queryable, Row, quote
-from toolkit.database.tables import Column, Table, leading_index
+from toolkit.database.sql import Queryable, Row
+from toolkit.database.tables import Column, Table
 from toolkit.documents.model.ids import Id, chunked
 from toolkit.documents.model.joins import Join
 from toolkit.documents.read.lookup import is_one_of
@@ -40,7 +39,7 @@ class Precapture:
             signal for signal in self._signals(Change(table)) if set(signal.columns) - set(row.columns)
         ]
         if signals:
-            self._read(Change(table), signals, row.columns, [row.values], "update", lock="FOR UPDATE")
+            self._read(Change(table), signals, row.columns, [row.values], "update", is_exclusive=True)
 
     def delete(self, table: Table, row: ChangedRow) -> bool:
         """False if there is no such row."""
@@ -73,10 +72,10 @@ class Precapture:
         """The delete will lock these rows for update. A weaker lock now would deadlock with a waiting writer."""
         signals = self._signals(change)
         if change.columns is not None:
-            return self._read(change, signals, columns, keys, "update", lock="FOR UPDATE")
+            return self._read(change, signals, columns, keys, "update", is_exclusive=True)
         # A foreign key makes new referrers wait for this transaction, so those read now are all there are.
         unguarded = [signal for signal in signals if signal.is_direct or not _is_guarded(signal)]
-        images = self._read(change, unguarded, columns, keys, "delete", lock="FOR UPDATE")
+        images = self._read(change, unguarded, columns, keys, "delete", is_exclusive=True)
         # Not a set, so that every process takes its locks in the same order.
         edges = dict.fromkeys(
             edge for signal in signals if not signal.is_direct for edge in _referrers(signal)
@@ -103,21 +102,27 @@ class Precapture:
         columns: Sequence[Column],
         keys: Collection[Row],
         op: str,
-        lock: str = "LOCK IN SHARE MODE",
+        *,
+        is_exclusive: bool = False,
     ) -> list[Image]:
         """Lock the matching rows, and note each signal of those that a document holds."""
         needed = self._plan.columns_needed(change)
         if not (needed and keys):
             return []
-        source = self._by_index(change.table, columns)
         select = [column.as_key(column.sql) for column in needed] + [
             _is_held(signal, change) for signal in signals
         ]
         images = []
         for chunk in chunked(keys, _VALUES_PER_QUERY // len(columns)):
-            for row in self._connection.rows(
-                f"SELECT {', '.join(select)} FROM {source} WHERE {is_one_of(columns, chunk)} {EVERY_ROW} {lock}"
-            ):
+            reading = self._connection.dialect.locking_read(
+                self._connection,
+                change.table,
+                columns,
+                ", ".join(select),
+                is_one_of(columns, chunk),
+                is_exclusive=is_exclusive,
+            )
+            for row in self._connection.rows(reading):
                 image = dict(zip(needed, row, strict=False))
                 images.append(image)
                 for signal, is_held in zip(signals, row[len(needed) :], strict=True):
@@ -128,16 +133,6 @@ class Precapture:
                         self._ids[signal.entity_type][signal.key.id_of(values)] = None
         return images
 
-    def _by_index(self, table: Table, columns: Sequence[Column]) -> str:
-        """Left to itself, the server may scan the table, and lock other parents' rows."""
-        if set(columns) == set(table.primary_key):
-            return f"{table.sql} FORCE INDEX (PRIMARY)"
-        # The plan lives as long as the process, and a foreign key's index goes silently when a wider one is
-        # added. So read the indexes again, after a SELECT that keeps them as they are until the commit.
-        self._connection.rows(f"SELECT 1 FROM {table.sql} LIMIT 0")
-        index = leading_index(read_indexes(self._connection, table.name, table.columns), columns)
-        return f"{table.sql} FORCE INDEX ({quote(index)})" if index else table.sql
-
 
 def _is_held(signal: Signal, change: Change) -> str:
     """SQL for whether a row passes some node's `where`. In doubt, it does."""
@@ -147,7 +142,7 @@ def _is_held(signal: Signal, change: Change) -> str:
         for each in conditions
     ):
         return "TRUE"
-    return f"({' OR '.join(each.sql for each in conditions)}) IS TRUE"
+    return f"({' OR '.join(each.of() for each in conditions)}) IS TRUE"
 
 
 def _edges(signal: Signal) -> Iterator[tuple[Table, Join]]:

@@ -1,17 +1,21 @@
-"""The triggers that carry out a capture plan, and their names."""
+"""A trigger and its name, and what each kind of server must provide to have triggers."""
 
 import hashlib
 import re
-from collections.abc import Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from importlib import import_module
+from typing import NamedTuple
 
 from toolkit.capture.plan import CapturePlan
-from toolkit.capture.trigger_body import TriggerBody
-from toolkit.capture.trigger_sql import entity_types_signalled
-from toolkit.database.sql import quote
+from toolkit.database.failures import QueryError
+from toolkit.database.session import Finding, Session
 
-BEFORE_UPDATE = "BEFORE UPDATE"
-OUR_NAME = re.compile(r"reindex_\w*_(ai|au|bu|bd)_[0-9a-f]{12}")
+OUR_NAME = re.compile(r"reindex_\w*_(ai|au|ad|bu|bd|bt)_[0-9a-f]{12}")
+MOST_ROWS_OF_AN_EDIT = 50
+"""A write that reaches more documents than this waits as a cascade, behind the edits."""
 
 
 @dataclass(frozen=True)
@@ -33,23 +37,61 @@ class Trigger:
     def entity_types(self) -> set[str]:
         return entity_types_signalled(self.body)
 
-    @property
-    def sql(self) -> str:
-        return (
-            f"CREATE TRIGGER IF NOT EXISTS {self.name} {self.event} ON {quote(self.table)} FOR EACH ROW\n"
-            f"{self.body}"
-        )
+
+class Installed(NamedTuple):
+    name: str
+    table: str
 
 
-def generate_triggers(plan: CapturePlan) -> Iterator[Trigger]:
-    for name, table in sorted(plan.tables.items()):
-        for event, write in (
-            ("AFTER INSERT", TriggerBody.after_insert),
-            (BEFORE_UPDATE, TriggerBody.before_update),
-            ("AFTER UPDATE", TriggerBody.after_update),
-            ("BEFORE DELETE", TriggerBody.before_delete),
-        ):
-            body = TriggerBody(plan, table)
-            statements = write(body)
-            if statements:
-                yield Trigger(name, event, body.wrap(statements))
+Step = Trigger | Installed
+"""A trigger to create, or one to drop."""
+
+
+def entity_types_signalled(body: str) -> set[str]:
+    """Read back from a trigger, each of whose INSERTs begins with the entity type."""
+    return set(re.findall(r"^ *VALUES \('([^']+)', ", body, re.MULTILINE))
+
+
+class Generator(ABC):
+    def __init__(self, session: Session) -> None:
+        self._session = session
+
+    @abstractmethod
+    def generate(self, plan: CapturePlan) -> Iterator[Trigger]: ...
+
+    @abstractmethod
+    def sql(self, step: Step) -> str: ...
+
+    def preamble(self) -> list[str]:
+        """What a script must run before it creates any."""
+        return []
+
+    @abstractmethod
+    def visible(self) -> list[tuple[str, str, str]]:
+        """The name, table and body of every trigger that this user can see."""
+
+    def exists_unseen(self, name: str) -> bool:
+        return False
+
+    def in_firing_order(self, wanted: list[Trigger], installed: Sequence[Installed]) -> list[Trigger]:
+        return wanted
+
+    @abstractmethod
+    def rehearse(self, plan: CapturePlan) -> None:
+        """Triggers run with their creator's privileges. This raises if one of those is lacking."""
+
+    def as_creator(self) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    @abstractmethod
+    def grant_sql(self, refusal: QueryError) -> str: ...
+
+    def findings(self, installed: Sequence[Installed]) -> Iterator[Finding]:
+        yield from ()
+
+
+def generator_for(session: Session) -> Generator:
+    generator: Generator = import_module(f"toolkit.capture.{session.dialect.name}.generator").OwnGenerator(
+        session
+    )
+    return generator

@@ -10,7 +10,9 @@ from toolkit.errors import needs_extra
 StackOption = Annotated[
     str, typer.Option(metavar="KIND", help="docker or local. auto is docker if an engine answers.")
 ]
-DatabaseOption = Annotated[str, typer.Option(metavar="KIND", help="mariadb or mysql. auto prefers MariaDB.")]
+DatabaseOption = Annotated[
+    str, typer.Option(metavar="KIND", help="mariadb, mysql or postgresql. auto prefers MariaDB.")
+]
 
 
 def needs_harness(command: str) -> _GeneratorContextManager[None]:

@@ -3,6 +3,7 @@
 import json
 import logging
 import sys
+from contextlib import suppress
 from datetime import UTC, datetime
 from enum import StrEnum
 
@@ -28,8 +29,15 @@ class _JsonLines(logging.Formatter):
         return json.dumps({"time": time, "level": record.levelname.lower(), "message": record.getMessage()})
 
 
+class _Stderr(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        """A progress bar replaces sys.stderr while it shows, so that lines go above it."""
+        with suppress(OSError):
+            sys.stderr.write(self.format(record) + "\n")
+
+
 def start_logging(log_format: LogFormat = LogFormat.text) -> None:
-    handler = logging.StreamHandler()
+    handler = _Stderr()
     handler.setFormatter(_JsonLines() if log_format is LogFormat.json else _Lines())
     logger = logging.getLogger("toolkit")
     logger.addHandler(handler)

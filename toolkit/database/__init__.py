@@ -1,1 +1,1 @@
-"""Connections to MariaDB and MySQL, and what their tables look like."""
+"""Connections, and what their tables look like. Each kind of server has a folder for all that is its own."""

@@ -1,36 +1,62 @@
 """The ways in which a statement can fail."""
 
+from enum import Enum, auto
+
 from toolkit.errors import Outage, ToolkitError
 
-LOCK_WAIT_TIMEOUT = 1205
-STATEMENT_TIMEOUT = 1969
-NO_SUCH_TABLE = 1146
-NO_SUCH_COLUMN = 1054
-NO_SUCH_INDEX = 1176
-NO_SUCH_TRIGGER = 1360
-PACKET_TOO_LARGE = 1153
-PRIVILEGE_CODES = {1142, 1143, 1227, 1370, 1419}
-NO_ROOM_CODES = (1021, 1030, 1114, 1467)
-READ_ONLY_CODES = {1290, 1792, 1836}
 
-_SCHEMA_CODES = {NO_SUCH_TABLE, NO_SUCH_COLUMN, NO_SUCH_INDEX, 1064, 1267, 1271, 1305, 1582, *PRIVILEGE_CODES}
+class Cause(Enum):
+    """Those that some caller acts on."""
+
+    LOCK_WAIT = auto()
+    READ_ONLY = auto()
+    NO_SUCH_TABLE = auto()
+    PRIVILEGE = auto()
+    SCHEMA = auto()
+    OTHER = auto()
 
 
 class QueryError(ToolkitError):
     """The server is there and refused the statement."""
 
-    def __init__(self, code: int, message: str) -> None:
+    def __init__(self, code: int | str, message: str, cause: Cause = Cause.OTHER) -> None:
         super().__init__(f"The database refused a statement: {message} ({code}).")
         self.code = code
         self.server_message = message
+        self.cause = cause
 
     @property
     def is_about_schema(self) -> bool:
         """As opposed to being about one row's data."""
-        return self.code in _SCHEMA_CODES
+        return self.cause in (Cause.NO_SUCH_TABLE, Cause.PRIVILEGE, Cause.SCHEMA)
 
 
 class DatabaseOutage(Outage):
-    def __init__(self, code: int, message: str) -> None:
+    def __init__(self, message: str, cause: Cause = Cause.OTHER) -> None:
         super().__init__(message)
-        self.code = code
+        self.cause = cause
+
+
+def refused_login(address: str, reason: str) -> DatabaseOutage:
+    advice = "Check the user, password and database name in database.url."
+    return DatabaseOutage(f"The database at {address} refused the login: {reason}. {advice}")
+
+
+def failed_tls(address: str, reason: str) -> DatabaseOutage:
+    advice = "Check database.url, database.tls and database.ca_file."
+    return DatabaseOutage(f"TLS to the database at {address} failed: {reason}. {advice}")
+
+
+def unreachable(address: str, reason: str) -> DatabaseOutage:
+    advice = "Check that it is running, and database.url."
+    return DatabaseOutage(
+        f"Cannot reach the database at {address}: {reason or 'the connection is closed'}. {advice}"
+    )
+
+
+def not_now(address: str, reason: str, cause: Cause = Cause.OTHER) -> DatabaseOutage:
+    return DatabaseOutage(f"The database at {address} cannot take the work now: {reason}.", cause)
+
+
+def not_set_up(reason: str) -> DatabaseOutage:
+    return DatabaseOutage(f"{reason}. Run `toolkit init`.", Cause.NO_SUCH_TABLE)

@@ -1,35 +1,26 @@
-"""Names and values inside generated SQL, which must read the same under any sql_mode and character set."""
+"""The pieces of SQL that every server writes alike, and what can run them."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
-from toolkit.database.text import stored_bytes
+if TYPE_CHECKING:
+    from toolkit.database.dialect import Dialect
 
 Row = tuple[Any, ...]
 
-SQL_MODE = "STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION"
-NO_LIMIT = 2**64 - 1
-EVERY_ROW = f"LIMIT {NO_LIMIT}"
-"""For a SELECT in an application's session, whose sql_select_limit would cut it short, even in a trigger."""
+
+class Spelled(Protocol):
+    """A statement that each kind of server has in its own words."""
+
+    def text(self, dialect: Dialect) -> str: ...
 
 
 class Queryable(Protocol):
+    @property
+    def dialect(self) -> Dialect: ...
+
     def rows(self, sql: str) -> Sequence[Row]:
         """Run one finished statement."""
-
-
-def quote(name: str) -> str:
-    return "`" + name.replace("`", "``") + "`"
-
-
-def literal(value: int | str | None) -> str:
-    if value is None:
-        return "NULL"
-    if isinstance(value, int):
-        return str(value)
-    if value.isascii() and value.isprintable() and "\\" not in value:
-        return "'" + value.replace("'", "''") + "'"
-    return f"_utf8mb4 X'{stored_bytes(value).hex()}'"
 
 
 def row_of(expressions: Iterable[str]) -> str:

@@ -1,10 +1,12 @@
 """Tables, columns and foreign keys as plain values."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
+from typing import TYPE_CHECKING
 
-from toolkit.database.sql import literal, quote
+if TYPE_CHECKING:
+    from toolkit.database.dialect import Dialect
 
 KeyValue = int | str
 """A join or key column's value as it travels through JSON: a number, text, or binary as hex."""
@@ -26,11 +28,14 @@ class Kind(Enum):
     JSON = auto()
     BINARY = auto()
     VECTOR = auto()
+    BOOLEAN = auto()
+    ARRAY = auto()
     OTHER = auto()
 
 
 @dataclass(frozen=True)
 class Column:
+    dialect: Dialect = field(compare=False, repr=False)
     name: str
     kind: Kind
     declared_type: str
@@ -39,10 +44,16 @@ class Column:
     generated: bool
     is_volatile: bool = False
     """It is generated from something other than its own row."""
+    cast_type: str | None = None
+    """The type that a key must be cast to, on a server that compares only like with like."""
+    key_form: str | None = None
+    """A pattern that every key of it matches, on a server that would raise an error for any other."""
+    element: Column | None = None
+    """For an array."""
 
     @property
     def sql(self) -> str:
-        return quote(self.name)
+        return self.dialect.quote(self.name)
 
     def of(self, alias: str | None) -> str:
         return f"{alias}.{self.sql}" if alias else self.sql
@@ -53,28 +64,18 @@ class Column:
 
     def as_key(self, stored: str) -> str:
         """SQL that turns this column's stored value into a KeyValue."""
-        if self.kind is Kind.BINARY:
-            return f"HEX({stored})"
-        if self.kind is Kind.BIT or "zerofill" in self.declared_type:
-            return f"CAST({stored} AS UNSIGNED)"
-        return stored if self.kind is Kind.INTEGER else f"CONVERT({stored} USING utf8mb4)"
+        return self.dialect.as_key(self, stored)
 
     def from_key(self, key: str) -> str:
         """SQL that makes a KeyValue comparable with this column, by its own collation and its index."""
-        if self.kind is Kind.BINARY:
-            return f"UNHEX({key})"
-        if self.collation:
-            return f"CONVERT({key} USING {self.collation.partition('_')[0]}) COLLATE {self.collation}"
-        return key
+        return self.dialect.from_key(self, key)
 
     def comparable(self, other: Column, stored: str) -> str:
         """SQL that lets another column's stored value be compared with this one, as a key of that column would be."""
-        if self.collation and self.collation != other.collation:
-            return self.from_key(other.as_key(stored))
-        return stored
+        return self.dialect.comparable(self, other, stored)
 
     def key_literal(self, value: KeyValue) -> str:
-        return self.from_key(literal(value))
+        return self.from_key(self.dialect.literal(value))
 
 
 @dataclass(frozen=True)
@@ -103,19 +104,24 @@ def leading_index(indexes: Iterable[Index], columns: Collection[Column]) -> str 
 
 @dataclass(frozen=True, eq=False)
 class Table:
+    dialect: Dialect
     name: str
-    engine: str
     columns: dict[str, Column]
     indexes: tuple[Index, ...]
     foreign_keys: tuple[ForeignKey, ...]
+    flaw: tuple[str, str] | None = None
+    """Why a change to it and an outbox row could not stand or fall together, and the statement that mends that."""
+    has_other_doors: bool = False
+    """Its rows can also be written under another table's name, as a partition's can."""
 
     @property
     def sql(self) -> str:
-        return quote(self.name)
+        return self.dialect.table(self.name)
 
     @property
-    def is_transactional(self) -> bool:
-        return self.engine == "InnoDB"
+    def alias(self) -> str:
+        """The name that its columns go under, in a query that reads it."""
+        return self.dialect.alias(self.name)
 
     @property
     def primary_key(self) -> tuple[Column, ...]:
@@ -124,6 +130,8 @@ class Table:
 
     def find_column(self, name: str) -> Column | None:
         """As the server would, in any letter case."""
+        if name in self.columns:
+            return self.columns[name]
         return next((column for column in self.columns.values() if column.name.lower() == name.lower()), None)
 
     def spell(self, names: tuple[str, ...]) -> tuple[str, ...]:

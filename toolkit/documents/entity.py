@@ -16,9 +16,9 @@ from toolkit.documents.model.key import RootKey
 from toolkit.documents.model.mapping import index_body
 from toolkit.documents.model.outputs import outputs
 from toolkit.documents.model.planning import plan_tree
+from toolkit.documents.model.tree import columns_by_table
 from toolkit.documents.read.batching import BatchSize
 from toolkit.documents.read.builder import TreeBuilder
-from toolkit.documents.read.column_types import read_types, type_queries
 from toolkit.documents.read.items import Item
 from toolkit.documents.read.keys import RootKeys
 from toolkit.documents.read.packing import BoundedReader
@@ -104,10 +104,14 @@ class Entity:
                 batch = [*built.postponed, *rest]
                 yield built.without_postponed(head), built
 
+    def hold_tables(self, session: Session) -> list[object]:
+        """Call inside a snapshot, whose tables then cannot be altered. Gives the types of their columns."""
+        return session.read_types(self._type_queries)
+
     def follow_schema(self, session: Session) -> None:
         """Call inside a snapshot. The tree is planned again if a column's type has changed."""
         try:
-            types = read_types(session, self._type_queries)
+            types = self.hold_tables(session)
         except QueryError as error:
             # Planning says better what is missing.
             self._plan(Catalog(session))
@@ -132,4 +136,4 @@ class Entity:
         self.resolver = Resolver(self.root)
         self.schedule = Schedule(self.resolver)
         self._tree_builder = TreeBuilder(self.root)
-        self._type_queries = type_queries(self.root)
+        self._type_queries = self.root.table.dialect.type_queries(columns_by_table(self.root))

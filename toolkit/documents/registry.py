@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from toolkit.config import Config, EntityConfig
 from toolkit.database.catalog import Catalog
+from toolkit.database.dialects import dialect_for
 from toolkit.database.sql import Queryable
 from toolkit.documents.definition import Definition, define
 from toolkit.documents.entity import Entity
@@ -24,6 +25,7 @@ class Registry:
         """Without `runs_user_code`, an entity can be described and its Python is only read."""
         self.config = config
         self.sources = Sources(config.base_dir)
+        self._ignores_case = dialect_for(config.database.url).ignores_case
         self._runs_user_code = runs_user_code
         # The poller's threads share a registry, though never an entity.
         self._loading = threading.RLock()
@@ -31,7 +33,9 @@ class Registry:
         self._plugins: dict[str, dict[str, Plugin]] = {}
 
     def canonical_name(self, entity_type: str) -> str:
-        """The outbox compares entity types without regard to case or trailing spaces, so this does too."""
+        """An outbox may compare entity types without regard to case or trailing spaces, and then this does too."""
+        if not self._ignores_case:
+            return entity_type
         folded = entity_type.rstrip(" ").lower()
         return next((name for name in self.config.entity if name.lower() == folded), folded)
 

@@ -5,14 +5,15 @@ from dataclasses import dataclass
 
 from sqlalchemy import delete, func, select
 
+from toolkit.database.core import phrase
 from toolkit.database.session import Session
-from toolkit.outbox.statements import Statement, given, unix_time, upsert
+from toolkit.outbox.statements import Statement, given, upsert
 from toolkit.outbox.tables import activity
 
 STEP_SECONDS = 30
 _SECONDS_KEPT = 3600
 
-_this_step = unix_time() - unix_time() % STEP_SECONDS
+_this_step = phrase("unix_time") - phrase("unix_time") % STEP_SECONDS
 _ADD = upsert(
     activity,
     {"moment": _this_step, "entity_type": given("type")},
@@ -20,7 +21,7 @@ _ADD = upsert(
     documents=activity.c.documents + given("written"),
     lag_seconds=func.greatest(activity.c.lag_seconds, given("lag")),
 )
-_FORGET_OLD = Statement(delete(activity).where(activity.c.moment < unix_time() - _SECONDS_KEPT))
+_FORGET_OLD = Statement(delete(activity).where(activity.c.moment < phrase("unix_time") - _SECONDS_KEPT))
 _READ = Statement(
     select(
         activity.c.entity_type, _this_step - activity.c.moment, activity.c.documents, activity.c.lag_seconds

@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 from sqlalchemy import insert, select, text
 
-from toolkit.database.server import creation_times_sql
 from toolkit.database.session import Session
 from toolkit.outbox.migrations import present_tables
-from toolkit.outbox.statements import Sql, Statement, given
+from toolkit.outbox.statements import Bound, Sql, Statement, given
 from toolkit.outbox.tables import capture
 
 # It names no column, because `init` also reads the record before it has migrated the table.
@@ -37,8 +36,8 @@ def read_capture_record(session: Session) -> CaptureRecord:
     return CaptureRecord(triggers, json.loads(stored.get("tables_created") or "{}"))
 
 
-def capture_record_sql(triggers: Collection[tuple[str, str]]) -> str:
+def capture_record_sql(session: Session, triggers: Collection[tuple[str, str]]) -> Bound:
     if not triggers:
         return _RECORD_NO_TRIGGERS()
-    created = creation_times_sql({table for _, table in triggers})
+    created = session.creation_times_sql({table for _, table in triggers})
     return _RECORD_TRIGGERS(listed=json.dumps(sorted(triggers), ensure_ascii=False), created=Sql(created))

@@ -4,16 +4,17 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 import msgspec
-from sqlalchemy import delete, func, select
+from sqlalchemy import delete, select
 
 from toolkit.config import PollerConfig
+from toolkit.database.core import exact_now, microseconds_since
 from toolkit.database.session import Session
 from toolkit.outbox.lock import member_lock_name, poller_lock_name
-from toolkit.outbox.statements import Statement, given, is_among, microseconds_since, upsert
+from toolkit.outbox.statements import Statement, given, is_among, upsert
 from toolkit.outbox.tables import poller
 
 _WRITE_HEARTBEAT = upsert(
-    poller, {"id": given("poller_id")}, heartbeat_at=func.utc_timestamp(6), report=given("encoded")
+    poller, {"id": given("poller_id")}, heartbeat_at=exact_now(), report=given("encoded")
 )
 _READ_HEARTBEATS = Statement(
     select(poller.c.id, microseconds_since(poller.c.heartbeat_at), poller.c.report).order_by(

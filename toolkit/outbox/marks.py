@@ -2,11 +2,11 @@
 
 from datetime import datetime
 
-from sqlalchemy import case, delete, func, insert, select
+from sqlalchemy import case, delete, func, select
 
-from toolkit.database.server import table_stamps
+from toolkit.database.core import seconds_after
 from toolkit.database.session import Session
-from toolkit.outbox.statements import Statement, given, seconds_after
+from toolkit.outbox.statements import Statement, given, upsert
 from toolkit.outbox.tables import mark, outbox
 
 MARK_SECONDS = 60
@@ -14,7 +14,7 @@ MARK_SECONDS = 60
 _SECONDS_KEPT = 7 * 24 * 3600
 
 _LATEST_MARK = Statement(
-    select(mark.c.next_id, mark.c.seen_at > seconds_after(func.utc_timestamp(), -MARK_SECONDS // 2))
+    select(mark.c.next_id, mark.c.seen_at > seconds_after(func.now(), -MARK_SECONDS // 2))
     .order_by(mark.c.seen_at.desc())
     .limit(1)
 )
@@ -25,17 +25,15 @@ _MARKS_AROUND = Statement(
         func.coalesce(func.max(mark.c.next_id), 0),
     )
 )
-_ADD_MARK = Statement(
-    insert(mark).prefix_with("IGNORE").values(seen_at=func.utc_timestamp(), next_id=given("id"))
-)
+_ADD_MARK = upsert(mark, {"seen_at": func.now(), "next_id": given("id")})
 _FORGET_ALL_MARKS = Statement(delete(mark))
-_FORGET_OLD_MARKS = Statement(
-    delete(mark).where(mark.c.seen_at < seconds_after(func.utc_timestamp(), -_SECONDS_KEPT))
-)
+_FORGET_OLD_MARKS = Statement(delete(mark).where(mark.c.seen_at < seconds_after(func.now(), -_SECONDS_KEPT)))
 
 
 def leave_mark(session: Session) -> None:
-    """Does nothing if there is a recent one."""
+    """Does nothing if there is a recent one, or if rows can be dated without marks."""
+    if session.dialect.knows_writers_zone:
+        return
     latest = session.rows(_LATEST_MARK())
     marked_id, is_recent = latest[0] if latest else (0, False)
     next_id = _next_id(session)
@@ -58,5 +56,5 @@ def marks_around(session: Session, row_id: int) -> tuple[datetime | None, dateti
 
 def _next_id(session: Session) -> int:
     """MAX(id) would fall when rows are pruned, and miss those that are not committed yet."""
-    stamp = table_stamps(session, [outbox.name]).get(outbox.name)
+    stamp = session.table_stamps([outbox.name]).get(outbox.name)
     return stamp.next_id if stamp and stamp.next_id else 1

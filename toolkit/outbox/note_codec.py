@@ -2,22 +2,23 @@
 
 import re
 
-from sqlalchemy import false, func, select
+from sqlalchemy import false, select
 
+from toolkit.database.core import phrase
 from toolkit.database.session import Session
 from toolkit.outbox.notes import MAX_NOTE_BYTES
 from toolkit.outbox.statements import Statement
 from toolkit.outbox.tables import outbox
 
 _ESCAPED = re.compile(r"\\u\{([0-9a-f]{2,6})\}")
-_ERROR_CHARSET = Statement(select(func.charset(func.max(outbox.c.error))).where(false()))
+_TAKES_ANY_SCRIPT = Statement(select(phrase("takes_any_script", outbox.c.error)).where(false()))
 
 
 class NoteCodec:
     """An outbox made by someone else may have a latin1 `error` column, which would refuse most scripts."""
 
     def __init__(self, session: Session) -> None:
-        self._is_narrow = session.value(_ERROR_CHARSET()) != "utf8mb4"
+        self._is_narrow = not session.value(_TAKES_ANY_SCRIPT())
 
     def to_column(self, note: str) -> str:
         if self._is_narrow:

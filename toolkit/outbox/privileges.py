@@ -2,7 +2,7 @@
 
 from sqlalchemy import delete, false, insert, select, text, update
 
-from toolkit.database.failures import PRIVILEGE_CODES, READ_ONLY_CODES, DatabaseOutage, QueryError
+from toolkit.database.failures import Cause, DatabaseOutage, QueryError
 from toolkit.database.session import Session
 from toolkit.outbox import tables
 from toolkit.outbox.statements import Statement
@@ -11,14 +11,14 @@ from toolkit.outbox.statements import Statement
 def lacking_privileges(session: Session, table_name: str) -> list[str]:
     table = tables.metadata.tables[table_name]
     defaults = dict.fromkeys(table.columns, text("DEFAULT"))
-    trials = {"SELECT": Statement(select(text("*")).select_from(table).where(false()))()}
+    trials = {"SELECT": session.text(Statement(select(text("*")).select_from(table).where(false()))())}
     if table is not tables.format_version:
         writes = {
             "INSERT": Statement(insert(table).values(defaults)),
             "UPDATE": Statement(update(table).values(defaults).where(false())),
             "DELETE": Statement(delete(table).where(false())),
         }
-        trials |= {privilege: f"EXPLAIN {write()}" for privilege, write in writes.items()}
+        trials |= {privilege: f"EXPLAIN {session.text(write())}" for privilege, write in writes.items()}
     return [privilege for privilege, trial in trials.items() if not _is_allowed(session, trial)]
 
 
@@ -26,9 +26,9 @@ def _is_allowed(session: Session, statement: str) -> bool:
     try:
         session.execute(statement)
     except QueryError as error:
-        return error.code not in PRIVILEGE_CODES
+        return error.cause is not Cause.PRIVILEGE
     except DatabaseOutage as outage:
         # That has a check of its own, and the server is not unreachable.
-        if outage.code not in READ_ONLY_CODES:
+        if outage.cause is not Cause.READ_ONLY:
             raise
     return True

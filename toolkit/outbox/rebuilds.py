@@ -6,7 +6,6 @@ from typing import NamedTuple
 from sqlalchemy import column, delete, func, insert, select, text
 
 from toolkit.database.session import Session
-from toolkit.database.sql import literal
 from toolkit.outbox import tables
 from toolkit.outbox.rows import OutboxRow
 from toolkit.outbox.signals import insert_encoded
@@ -33,7 +32,7 @@ _LEAVE_IF_REBUILDING = Statement(
         _signal_columns,
         select(tables.rebuild.c.entity_type, _signals)
         .where(_is_the_rebuild, tables.rebuild.c.index_name == given("index"))
-        .with_for_update(read=True),
+        .with_for_update(read=True, of=tables.rebuild),
     )
 )
 _NEWEST_SIGNAL = Statement(select(func.max(replay.c.id)).where(_is_for_the_rebuild))
@@ -67,8 +66,9 @@ def leave_for_replay(
     session: Session, rebuild: Rebuild, signals: Collection[tuple[str, str, str | None]]
 ) -> bool:
     """Each signal is an event type, ids and metadata. False if the rebuild has ended and would not see them."""
+    literal, as_json = session.dialect.literal, session.dialect.json_literal
     listed = " UNION ALL ".join(
-        f"SELECT {literal(event_type)} AS event_type, {literal(ids)} AS ids, {literal(metadata)} AS metadata"
+        f"SELECT {literal(event_type)} AS event_type, {as_json(ids)} AS ids, {as_json(metadata)} AS metadata"
         for event_type, ids, metadata in signals
     )
     leaving = _LEAVE_IF_REBUILDING(type=rebuild.entity_type, index=rebuild.index_name, signals=Sql(listed))

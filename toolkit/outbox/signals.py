@@ -1,7 +1,7 @@
 """The SQL that runs inside an application's transaction, from a trigger or from the Python API.
 
 It is written out and not made by SQLAlchemy. A trigger's name is a hash of its text, which must not change with a
-library's version; and an application on PyMySQL should not pay for importing SQLAlchemy.
+library's version; and an application on a bare driver should not pay for importing SQLAlchemy.
 """
 
 import json
@@ -10,14 +10,12 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from toolkit.database.sql import Queryable, literal, row_of
+from toolkit.database.dialect import Dialect
+from toolkit.database.sql import Queryable, row_of
 from toolkit.documents.model.ids import Id, chunked
 from toolkit.outbox.rows import IDS_PER_ROW
 
 OUTBOX_TABLE = "reindex_outbox"
-INSERT_INTO = f"INSERT INTO {OUTBOX_TABLE} (entity_type, event_type, entity_ids, metadata)"
-TRIAL_INSERT = f"EXPLAIN {INSERT_INTO} VALUES ('', '', '[]', NULL)"
-"""It writes nothing, and is refused to a user who could not signal."""
 
 _ROWS_PER_INSERT = 40
 
@@ -27,6 +25,15 @@ class NewRow(NamedTuple):
     event_type: str
     ids: list[Id]
     metadata: Mapping[str, Any] | None = None
+
+
+def insert_into(dialect: Dialect) -> str:
+    return f"INSERT INTO {dialect.own_table(OUTBOX_TABLE)} (entity_type, event_type, entity_ids, metadata)"
+
+
+def trial_insert(dialect: Dialect) -> str:
+    """It writes nothing, and is refused to a user who could not signal."""
+    return f"EXPLAIN {insert_into(dialect)} VALUES ('', '', '[]', NULL)"
 
 
 def rows_for_ids(
@@ -43,17 +50,17 @@ def insert_encoded(connection: Queryable, rows: Iterable[tuple[str, str, str, st
     """Each row is an entity type, an event type, and its ids and metadata as JSON."""
     inserted = 0
     for chunk in chunked(rows, _ROWS_PER_INSERT):
-        values = ", ".join(row_of(map(literal, row)) for row in chunk)
-        connection.rows(f"{INSERT_INTO} VALUES {values}")
+        values = ", ".join(row_of(map(connection.dialect.literal, row)) for row in chunk)
+        connection.rows(f"{insert_into(connection.dialect)} VALUES {values}")
         inserted += len(chunk)
     return inserted
 
 
-def doubt_in_place_sql(entity_type: str, reason: str) -> str:
+def doubt_in_place_sql(dialect: Dialect, entity_type: str, reason: str) -> str:
     """For a trigger that finds no room for a new row."""
     return (
-        f"UPDATE reindex_verification SET doubt = {literal(reason)}, doubts_raised = doubts_raised + 1 "
-        f"WHERE entity_type = {literal(entity_type)}"
+        f"UPDATE reindex_verification SET doubt = {dialect.literal(reason)}, doubts_raised = doubts_raised + 1 "
+        f"WHERE entity_type = {dialect.literal(entity_type)}"
     )
 
 

@@ -1,17 +1,13 @@
 """Whole statements in SQLAlchemy Core, each compiled once, because compiling costs more than running most of them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
-from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
-from sqlalchemy import BindParameter, ClauseElement, ColumnElement, Table, bindparam, func, literal_column
-from sqlalchemy.dialects.mysql import insert
-from sqlalchemy.dialects.mysql.pymysql import MySQLDialect_pymysql
+from sqlalchemy import BindParameter, ClauseElement, Column, ColumnElement, Table, bindparam
 
-from toolkit.database.sql import literal, row_of
-
-_DIALECT = MySQLDialect_pymysql(paramstyle="pyformat")
+from toolkit.database.dialect import Dialect
+from toolkit.database.sql import row_of
 
 
 class Sql(str):
@@ -22,34 +18,52 @@ Value = int | str | datetime | Iterable[int | str] | None
 
 
 class Statement:
-    """Call it with a value for each `given` name, to get its text.
+    """Call it with a value for each `given` name, and hand the result to a session."""
 
-    Values are written in by `literal`, and so read the same under any sql_mode, as `init --sql` needs.
-    """
-
-    def __init__(self, core: ClauseElement) -> None:
+    def __init__(self, core: ClauseElement | Callable[[Any], ClauseElement]) -> None:
+        """A function is given the dialect's `core` module."""
         self._core = core
+        self._compiled: dict[Dialect, tuple[str, dict[str, str]]] = {}
 
-    def __call__(self, **values: Value) -> str:
-        template, constants = self._compiled
-        return template % (constants | {name: _as_sql(value) for name, value in values.items()})
+    def __call__(self, **values: Value) -> Bound:
+        return Bound(self, values)
 
-    @cached_property
-    def _compiled(self) -> tuple[str, dict[str, str]]:
-        compiled: Any = self._core.compile(dialect=_DIALECT)
-        constants = {
-            name: _as_sql(parameter.value)
-            for parameter, name in compiled.bind_names.items()
-            if not parameter.required
-        }
-        return str(compiled).strip(), constants
+    def compiled(self, dialect: Dialect) -> tuple[str, dict[str, str]]:
+        """Its template, and the values that are the same in every call."""
+        if dialect not in self._compiled:
+            own = dialect.module("core")
+            compiled = own.compiled(
+                dialect, self._core if isinstance(self._core, ClauseElement) else self._core(own)
+            )
+            constants = {
+                name: _as_sql(dialect, parameter.value)
+                for parameter, name in compiled.bind_names.items()
+                if not parameter.required
+            }
+            self._compiled[dialect] = str(compiled).strip(), constants
+        return self._compiled[dialect]
+
+
+class Bound(NamedTuple):
+    statement: Statement
+    values: Mapping[str, Value]
+
+    def text(self, dialect: Dialect) -> str:
+        """Values are written in, and read the same under any settings, as `init --sql` needs."""
+        template, constants = self.statement.compiled(dialect)
+        return template % (constants | {name: _as_sql(dialect, value) for name, value in self.values.items()})
 
 
 def upsert(
-    table: Table, key: Mapping[str, Any], *, if_new: Mapping[str, Any] | None = None, **changes: Any
+    table: Table,
+    key: Mapping[str, Any],
+    *,
+    if_new: Mapping[str, Any] | None = None,
+    gives_back: Column[Any] | None = None,
+    **changes: Any,
 ) -> Statement:
-    """Make these changes to the row with that primary key, or add it with them, or with the values `if_new`."""
-    return Statement(insert(table).values(**key, **(if_new or changes)).on_duplicate_key_update(changes))
+    """Make these changes, if any, to the row with that primary key. Or add it, with them or with `if_new`."""
+    return Statement(lambda own: own.upsert(table, {**key, **(if_new or changes)}, changes, gives_back))
 
 
 def given(name: str) -> BindParameter[Any]:
@@ -62,32 +76,12 @@ def is_among(column: ColumnElement[Any], values: BindParameter[Any] | tuple[str,
     return column.op("IN", precedence=5, is_comparison=True)(listed)
 
 
-def seconds_after(moment: ColumnElement[Any], seconds: ColumnElement[Any] | int) -> ColumnElement[Any]:
-    return func.timestampadd(literal_column("SECOND"), seconds, moment)
-
-
-def seconds_between(earlier: ColumnElement[Any], later: ColumnElement[Any]) -> ColumnElement[Any]:
-    return func.timestampdiff(literal_column("SECOND"), earlier, later)
-
-
-def microseconds_since(moment: ColumnElement[Any] | str) -> ColumnElement[Any]:
-    return func.timestampdiff(literal_column("MICROSECOND"), moment, func.utc_timestamp(6))
-
-
-def unix_time() -> ColumnElement[int]:
-    return func.unix_timestamp()
-
-
-def ddl_text(definition: ClauseElement) -> str:
-    return str(definition.compile(dialect=_DIALECT)).strip()
-
-
-def _as_sql(value: Value) -> str:
+def _as_sql(dialect: Dialect, value: Value) -> str:
     if isinstance(value, Sql):
         return value
     if isinstance(value, datetime):
-        return literal(str(value))
+        return dialect.literal(str(value))
     if value is None or isinstance(value, int | str):
-        return literal(value)
+        return dialect.literal(value)
     # An empty list is no SQL, and NULL matches nothing just the same.
-    return row_of(list(map(literal, value)) or ["NULL"])
+    return row_of(list(map(dialect.literal, value)) or ["NULL"])

@@ -8,25 +8,22 @@ from datetime import datetime
 from itertools import groupby
 from operator import itemgetter
 
-from sqlalchemy import func, insert, select, update
+from sqlalchemy import func, select, update
 
+from toolkit.database.core import exact_now
 from toolkit.database.session import Session
 from toolkit.documents.entity import Entity
 from toolkit.documents.model.ids import chunked
 from toolkit.outbox.rows import IDS_PER_ROW, OutboxRow, cascade_event
-from toolkit.outbox.statements import Statement, given
+from toolkit.outbox.statements import Statement, given, upsert
 from toolkit.outbox.tables import sweep
 
 _is_the_sweep = (sweep.c.entity_type == given("type"), sweep.c.schedule == given("hash"))
 
-_BEGIN_UNLESS_BEGUN = Statement(
-    insert(sweep)
-    .prefix_with("IGNORE")
-    .values(entity_type=given("type"), schedule=given("hash"), swept_until=func.utc_timestamp(6))
+_BEGIN_UNLESS_BEGUN = upsert(
+    sweep, {"entity_type": given("type"), "schedule": given("hash"), "swept_until": exact_now()}
 )
-_SWEPT_UNTIL_AND_NOW = Statement(
-    select(func.max(sweep.c.swept_until), func.utc_timestamp(6)).where(*_is_the_sweep)
-)
+_SWEPT_UNTIL_AND_NOW = Statement(select(func.max(sweep.c.swept_until), exact_now()).where(*_is_the_sweep))
 _ADVANCE = Statement(update(sweep).where(*_is_the_sweep).values(swept_until=given("until")))
 
 

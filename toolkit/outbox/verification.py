@@ -5,11 +5,10 @@ from typing import Any
 
 import msgspec
 from sqlalchemy import null, select, update
-from sqlalchemy.dialects.mysql import insert
 
 from toolkit.database.session import Session
 from toolkit.documents.model.ids import Id
-from toolkit.outbox.statements import Statement, given, upsert
+from toolkit.outbox.statements import Bound, Statement, given, upsert
 from toolkit.outbox.tables import verification
 
 _EXAMPLES_KEPT = 10
@@ -22,12 +21,12 @@ def _upsert(**changes: Any) -> Statement:
 
 _is_the_entity = verification.c.entity_type == given("type")
 _change = update(verification).where(_is_the_entity)
-_first_doubt = insert(verification).values(entity_type=given("type"), doubt=given("reason"), doubts_raised=1)
+_first_doubt = {"doubt": given("reason"), "doubts_raised": 1}
 _further_doubt = {"doubt": given("reason"), "doubts_raised": verification.c.doubts_raised + 1}
 
 _READ_RECORD = Statement(select(verification).where(_is_the_entity))
-_RAISE_DOUBT = Statement(_first_doubt.on_duplicate_key_update(_further_doubt))
-_RAISE_DOUBT_AND_END_PASS = Statement(_first_doubt.on_duplicate_key_update(**_further_doubt, progress=null()))
+_RAISE_DOUBT = _upsert(if_new=_first_doubt, **_further_doubt)
+_RAISE_DOUBT_AND_END_PASS = _upsert(if_new=_first_doubt, **_further_doubt, progress=null())
 _SETTLE_DOUBT_IF_LATEST = Statement(
     _change.where(verification.c.doubts_raised == given("raised")).values(doubt=null())
 )
@@ -106,7 +105,7 @@ def read_record(session: Session, entity_type: str) -> Record:
     )
 
 
-def doubt_sql(entity_type: str, reason: str, *, is_urgent: bool = False) -> str:
+def doubt_sql(entity_type: str, reason: str, *, is_urgent: bool = False) -> Bound:
     """An urgent doubt has the audit start again at its full pace, however often it has had to of late."""
     printable = reason[:_LONGEST_DOUBT].encode(errors="backslashreplace").decode()
     statement = _RAISE_DOUBT_AND_END_PASS if is_urgent else _RAISE_DOUBT

@@ -8,22 +8,21 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from sqlalchemy import func, select
-from sqlalchemy.dialects.mysql import insert
 
+from toolkit.database.core import microseconds_since, phrase
 from toolkit.database.session import Session
 from toolkit.errors import Outage
-from toolkit.outbox.statements import Statement, given, microseconds_since
+from toolkit.outbox.statements import Statement, given, upsert
 from toolkit.outbox.tables import version
 
 # The clock carries the counter past everything issued before a backup was restored.
 _lowest = func.greatest(microseconds_since("1970-01-01"), given("above") + 1)
-_first_value = insert(version).values(id=1, counter=func.last_insert_id(_lowest))
-
-# LAST_INSERT_ID brings the new value back with the reply, which saves each edit a round trip.
-_RAISE_COUNTER = Statement(
-    _first_value.on_duplicate_key_update(
-        counter=func.last_insert_id(func.greatest(version.c.counter + 1, _first_value.inserted.counter))
-    )
+_RAISE_COUNTER = upsert(
+    version,
+    {"id": 1},
+    if_new={"counter": phrase("given_back", _lowest)},
+    gives_back=version.c.counter,
+    counter=phrase("given_back", func.greatest(version.c.counter + 1, _lowest)),
 )
 _READ_COUNTER = Statement(select(version.c.counter).where(version.c.id == 1))
 

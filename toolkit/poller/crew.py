@@ -93,6 +93,7 @@ class Crew:
             nonlocal session
             if session is None or not session.is_open:
                 session = self._database.connect(table_wait=_TABLE_WAIT_SECONDS)
+                session.relax_durability()
             return session
 
         try:

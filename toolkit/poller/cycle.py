@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from itertools import chain
 
 from toolkit.capture.inventory import recorded_triggers
-from toolkit.database.failures import LOCK_WAIT_TIMEOUT, DatabaseOutage, QueryError
+from toolkit.database.failures import Cause, DatabaseOutage, QueryError
 from toolkit.database.server import blocked_table
 from toolkit.database.session import Session
 from toolkit.deployment import Deployment
@@ -199,10 +199,10 @@ def naming_blocked_table(session: Session, entity: Entity) -> Iterator[None]:
     try:
         yield
     except DatabaseOutage as outage:
-        table = blocked_table(session, entity.tables) if outage.code == LOCK_WAIT_TIMEOUT else None
+        table = blocked_table(session, entity.tables) if outage.cause is Cause.LOCK_WAIT else None
         if table:
             raise Outage(
                 f"The table {table} is locked, or an ALTER on it is waiting for a long transaction. "
-                "See SHOW PROCESSLIST."
+                f"See {session.dialect.activity_view}."
             ) from None
         raise

@@ -70,12 +70,12 @@ def expand(
     metadata = _child_metadata(first, changed)
     # Resolved first and written afterwards, because all entity types share the settler's connection.
     with SpooledTemporaryFile(_MOST_BYTES_IN_MEMORY) as spool:
-        with (
-            versioned_snapshot(session),
-            closing(entity.resolver.resolve(session, first_cascade.table, changed)) as ids,
-        ):
-            for child in rows_for_ids(entity.name, first.event_type, ids, metadata):
-                pickle.dump(child, spool)
+        with versioned_snapshot(session):
+            # A table that has just been rewritten could look empty, and the cascade would then reach nothing.
+            entity.hold_tables(session)
+            with closing(entity.resolver.resolve(session, first_cascade.table, changed)) as ids:
+                for child in rows_for_ids(entity.name, first.event_type, ids, metadata):
+                    pickle.dump(child, spool)
         settler.expand([row.id for row in claimed], _read_back(spool))
     return len(claimed) + settler.complete_unclaimed(merged.row_ids)
 

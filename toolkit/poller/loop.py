@@ -22,13 +22,16 @@ from toolkit.poller.crew import Job
 from toolkit.poller.cycle import Group
 from toolkit.poller.entities import EntityWatch
 from toolkit.poller.health import DATABASE, Health
+from toolkit.poller.idling import LONGEST_BETWEEN_CYCLES
 from toolkit.poller.membership import Membership
 from toolkit.poller.reloading import RestartNeeded
 from toolkit.poller.stopping import Interrupted, StopRequest
 
 log = logging.getLogger(__name__)
 
-_SHORTEST_IDLE_WAIT = 0.004
+_SHORTEST_IDLE_WAIT = 0.002
+_SHORTEST_BUSY_WAIT = 0.005
+_SILENCE_PER_WAIT = 40
 _HEARTBEAT_SECONDS = 2
 _UPKEEP_SECONDS = 1
 _SCHEMA_REFRESH_SECONDS = 60
@@ -207,13 +210,20 @@ class Poller:
             if self._options.drain and not (has_claimed or was_busy):
                 return
             # Edits come in bursts, so the wait grows with the length of the silence.
-            wait = max((time.monotonic() - self._edited_at) / 10, _SHORTEST_IDLE_WAIT)
-            wait = min(wait, self._config.max_idle_wait)
+            silence = time.monotonic() - self._edited_at
+            wait = min(max(silence / _SILENCE_PER_WAIT, _SHORTEST_IDLE_WAIT), self._config.max_idle_wait)
             if crew.jobs:
                 is_everyone_busy = crew.jobs.keys() >= self._deployment.config.entity.keys()
-                self._collect(membership, self._config.max_idle_wait if is_everyone_busy else wait)
+                self._collect(
+                    membership, LONGEST_BETWEEN_CYCLES if is_everyone_busy else max(wait, _SHORTEST_BUSY_WAIT)
+                )
             elif not has_claimed:
-                self._stop.sleep(wait)
+                # A bounded run counts its cycles, and an entity in trouble is due again by the clock.
+                is_on_a_timer = self._options.is_bounded or self.health.errors
+                with self._stop.at_once():
+                    membership.idler.wait_for_rows(
+                        wait, wait if is_on_a_timer else max(wait, LONGEST_BETWEEN_CYCLES)
+                    )
         self._finish_jobs(membership)
 
     def _cycle(self, membership: Membership) -> bool:
@@ -280,7 +290,7 @@ class Poller:
 
     def _finish_jobs(self, membership: Membership) -> None:
         while membership.crew.jobs:
-            self._collect(membership, self._config.max_idle_wait)
+            self._collect(membership, LONGEST_BETWEEN_CYCLES)
         self._report(membership)
 
     def _collect(self, membership: Membership, wait: float) -> None:

@@ -17,6 +17,7 @@ from toolkit.outbox.lock import NamedLock, is_taken, member_lock_name, new_id, p
 from toolkit.outbox.queue.settle import Settler
 from toolkit.poller.claiming import Claimer
 from toolkit.poller.crew import Crew
+from toolkit.poller.idling import Idler
 from toolkit.poller.peers import Peers
 
 log = logging.getLogger(__name__)
@@ -50,8 +51,10 @@ class Membership:
             min(deployment.config.database.timeout, max(timeout, _SHORTEST_REPLY_WAIT))
         )
         self.lock = NamedLock(self.session, member_lock_name(self.session, self.id), timeout)
+        self.idler = Idler(self.session)
         self._leaders_lock = poller_lock_name(self.session, self._config)
         try:
+            self.session.relax_durability()
             self.lock.acquire(wait=0)
             self._join(report, keeps_waiting)
             self.claimer = Claimer(self.session, self.id, batch, self._config.cascade_ids)

@@ -28,14 +28,19 @@ class StopRequest:
             for number, handler in previous.items():
                 signal.signal(number, handler)
 
-    def sleep(self, seconds: float) -> None:
-        """Raises Interrupted as soon as a stop is requested."""
+    @contextmanager
+    def at_once(self) -> Iterator[None]:
+        """Around a wait with no work in hand. It raises Interrupted as soon as a stop is requested."""
         self._is_sleeping = True
         try:
-            if not self.is_made:
-                time.sleep(seconds)
+            yield
         finally:
             self._is_sleeping = False
+
+    def sleep(self, seconds: float) -> None:
+        with self.at_once():
+            if not self.is_made:
+                time.sleep(seconds)
 
     def _ask(self, *_: object) -> None:
         was_made, self.is_made = self.is_made, True

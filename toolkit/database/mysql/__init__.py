@@ -1,1 +1,1 @@
-"""All that knows PyMySQL."""
+"""MariaDB and MySQL, through PyMySQL."""

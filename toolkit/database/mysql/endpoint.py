@@ -1,23 +1,18 @@
-"""The server that `database.url` names, and how to open a connection to it."""
+"""How to open a connection to MariaDB or MySQL."""
 
-import re
-import socket
 from typing import Any
-from urllib.parse import unquote
 
 import pymysql
 from pymysql.constants import CLIENT
 
 from toolkit.config import DatabaseConfig
 from toolkit.config.credentials import password, verifying_context
-from toolkit.config.urls import ServerUrl, malformed_url, parse_url
+from toolkit.database.dialect import MOST_PACKED_BYTES
+from toolkit.database.endpoint import Endpoint
+from toolkit.database.mysql.sql import NO_LIMIT, SQL_MODE
 from toolkit.database.mysql.translation import translate
-from toolkit.database.sql import NO_LIMIT, SQL_MODE
 from toolkit.database.text import CODEC
 from toolkit.errors import ConfigError
-
-_URL_FORM = "mysql://USER:PASSWORD@HOST/DATABASE"
-_LOOPBACK = re.compile(r"localhost|127(\.\d+){3}|::1")
 
 # Values and generated SQL must not depend on how the server happens to be configured.
 _SESSION_SETTINGS = f"""
@@ -27,7 +22,7 @@ _SESSION_SETTINGS = f"""
         sql_safe_updates = 0,
         sql_big_selects = 1,
         completion_type = 0,
-        group_concat_max_len = 16000000,
+        group_concat_max_len = {MOST_PACKED_BYTES},
         wait_timeout = 28800,
         net_write_timeout = 600
         /*M! , in_predicate_conversion_threshold = 0 */
@@ -35,15 +30,18 @@ _SESSION_SETTINGS = f"""
 """
 
 
-class Endpoint:
+class OwnEndpoint(Endpoint):
     def __init__(self, config: DatabaseConfig) -> None:
-        self._config = config
-        self._url = _parse_url(config.url)
-        self.database = unquote(self._url.path[1:])
+        super().__init__(config, ("mysql", "mariadb"))
+        # Applications' URLs often name a charset. It does not change what is read.
+        if self._url.options.keys() - {"unix_socket", "charset"}:
+            raise ConfigError(
+                "database.url takes no option but unix_socket. For TLS, set database.tls or database.ca_file."
+            )
         self._socket = self._url.options.get("unix_socket")
-        self.address = self._socket or f"{self._url.host or 'localhost'}:{self._url.port or 3306}"
-        is_local = self._socket or _LOOPBACK.fullmatch(self._url.host or "localhost")
-        self.route = f"{self.address} on {socket.gethostname()}" if is_local else self.address
+        self.address = self._socket or f"{self._host}:{self._url.port or 3306}"
+        if self._socket:
+            self._host = "localhost"
 
     def dial(self, seconds: int, table_wait: int | None) -> pymysql.Connection[Any]:
         config, url = self._config, self._url
@@ -71,17 +69,3 @@ class Endpoint:
             raise translate(error, self.address) from None
         driver.encoding = CODEC
         return driver
-
-
-def _parse_url(text: str) -> ServerUrl:
-    if not text:
-        raise ConfigError(f"Set database.url in the config, or TOOLKIT_DATABASE_URL, to {_URL_FORM}.")
-    url = parse_url(text, ("mysql", "mariadb"))
-    if not url or not url.path[1:]:
-        raise malformed_url("database.url", _URL_FORM)
-    # Applications' URLs often name a charset. It does not change what is read.
-    if url.options.keys() - {"unix_socket", "charset"}:
-        raise ConfigError(
-            "database.url takes no option but unix_socket. For TLS, set database.tls or database.ca_file."
-        )
-    return url

@@ -3,11 +3,10 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from enum import Enum
+from enum import Enum, auto
 
+from toolkit.database.dialect import Dialect
 from toolkit.database.tables import Column, Kind
-
-NOW = "NOW(6)"
 
 # The servers store a trigger's text in utf8mb3. Division and date_format follow settings of the session.
 _UNFIT_FOR_A_TRIGGER = re.compile("[\U00010000-\U0010ffff/]|date_format", re.IGNORECASE)
@@ -15,7 +14,7 @@ _DEPENDS_ON_MODE = re.compile(r'["\\]|\|\|')
 
 
 class Clock(Enum):
-    NOW = NOW
+    NOW = auto()
 
 
 @dataclass(frozen=True)
@@ -23,8 +22,8 @@ class Interval:
     count: int = 0
     unit: str = "SECOND"
 
-    def added_to(self, moment: str) -> str:
-        return f"({moment} + INTERVAL {self.count} {self.unit})" if self.count else moment
+    def added_to(self, moment: str, dialect: Dialect) -> str:
+        return dialect.shifted(moment, self.count, self.unit) if self.count else moment
 
     @property
     def has_fixed_length(self) -> bool:
@@ -67,16 +66,19 @@ class Expression:
         return self.fits_a_trigger and self.sql.isascii() and not _DEPENDS_ON_MODE.search(self.sql)
 
     def on_row(self, values: Mapping[Column, str]) -> str:
-        return self._written(values.__getitem__, NOW)
+        return self._written(values.__getitem__, None)
 
-    def of(self, alias: str | None = None, now: str = NOW) -> str:
+    def of(self, alias: str | None = None, now: str | None = None) -> str:
+        """`now` replaces the server's clock."""
         return self._written(lambda column: column.of(alias), now)
 
-    def _written(self, value_of: Callable[[Column], str], now: str) -> str:
+    def _written(self, value_of: Callable[[Column], str], now: str | None) -> str:
         written = []
         for part in self.parts:
             if isinstance(part, Column):
                 written.append(value_of(part))
+            elif part is Clock.NOW:
+                written.append(now or self.moments[0].column.dialect.now)
             else:
-                written.append(now if part is Clock.NOW else part)
+                written.append(part)
         return "".join(written)

@@ -33,6 +33,11 @@ def parse_key(column: Column, given: object) -> KeyValue | None:
         given = given.hex() if isinstance(given, bytes) else given
         return given if isinstance(given, str) and re.fullmatch(r"([0-9a-fA-F]{2})*", given) else None
     is_text = isinstance(given, str) and not re.search("[\ud800-\udfff]", given)
+    if column.cast_type and "\0" in str(given):
+        # A server that casts its keys has no text with a NUL in it.
+        return None
+    if column.key_form and not re.fullmatch(column.key_form, str(given), re.ASCII):
+        return None
     return str(given) if is_text or isinstance(given, int) else None
 
 

@@ -7,9 +7,6 @@ from toolkit.database.sql import all_of
 from toolkit.database.tables import Column, Kind, Table
 from toolkit.errors import BrokenEntity, did_you_mean
 
-# Their text form is inexact or depends on the session, so they cannot travel through the outbox.
-_UNJOINABLE_KINDS = (Kind.FLOAT, Kind.DOUBLE, Kind.TIMESTAMP, Kind.JSON, Kind.SET, Kind.VECTOR)
-
 
 @dataclass(frozen=True)
 class Join:
@@ -26,7 +23,7 @@ class Join:
 
 
 def is_joinable(column: Column) -> bool:
-    return column.kind not in _UNJOINABLE_KINDS
+    return column.kind not in column.dialect.unjoinable_kinds
 
 
 def readable_column(table: Table, name: str) -> Column:

@@ -83,14 +83,14 @@ class RootKey:
         values = [column.as_key(stored[column]) for column in self.columns]
         if self.is_plain:
             return values[0]
+        dialect = self.columns[0].dialect
         texts = (
             f"LOWER({value})"
             if column.kind is Kind.BINARY
-            else f"REPLACE(REPLACE({value}, '%', '%25'), ':', '%3A')"
+            else f"REPLACE(REPLACE({dialect.text_operand(value)}, '%', '%25'), ':', '%3A')"
             for column, value in zip(self.columns, values, strict=True)
         )
-        parts = ", ':', ".join(texts)
-        return f"CONVERT(CONCAT({parts}) USING utf8mb4)"
+        return dialect.joined_text([part for text in texts for part in ("':'", text)][1:])
 
     def lookup_keys(self, ids: Collection[Id]) -> Collection[Any]:
         """As `look_up` takes them: a tuple for several columns, and a bare value for one."""
@@ -118,5 +118,5 @@ def _parse_part(column: Column, given: object) -> KeyValue | None:
     if column.kind is Kind.BINARY and isinstance(given, UUID):
         given = given.bytes
     value = parse_key(column, str(given) if isinstance(given, date) else given)
-    form = _FORMS.get(column.kind)
+    form = None if column.key_form else _FORMS.get(column.kind)
     return None if form and not form.fullmatch(str(value)) else value

@@ -10,7 +10,7 @@ _UNITS = ("SECOND", "MINUTE", "HOUR", "DAY", "WEEK", "MONTH", "QUARTER", "YEAR")
 _SHIFTS = (exp.Add, exp.Sub, exp.DateAdd, exp.DateSub)
 _FORM = (
     "NOW() must be compared with a DATE, DATETIME or TIMESTAMP column by <, <=, >, >= or BETWEEN, "
-    "plus or minus a constant interval, as in `publish_at <= NOW() - INTERVAL 1 HOUR`."
+    "plus or minus a constant interval, as in `publish_at <= NOW() - {}`."
 )
 
 
@@ -28,30 +28,35 @@ def moments_at(clock: exp.Column, table: Table) -> list[Moment]:
             else [comparison.this]
         )
     else:
-        raise BrokenEntity(_FORM)
-    _, clock_shift = _shifted(side)
+        raise _wrong_form(table)
+    _, clock_shift = _shifted(side, table)
     moments = []
     for other in others:
-        mention, column_shift = _shifted(other)
+        mention, column_shift = _shifted(other, table)
         column = table.find_column(mention.name)
         if column is None or column.kind not in (Kind.DATE, Kind.DATETIME, Kind.TIMESTAMP):
-            raise BrokenEntity(_FORM)
+            raise _wrong_form(table)
         moments.append(Moment(column, column_shift, clock_shift))
     return moments
 
 
-def _shifted(side: exp.Expr) -> tuple[exp.Column, Interval]:
+def _shifted(side: exp.Expr, table: Table) -> tuple[exp.Column, Interval]:
     side = side.unnest()
     if isinstance(side, exp.Column):
         return side, Interval()
     if not isinstance(side, _SHIFTS) or not isinstance(side.this.unnest(), exp.Column):
-        raise BrokenEntity(_FORM)
+        raise _wrong_form(table)
     if isinstance(side.expression, exp.Interval):
         count, unit = side.expression.this, side.expression.text("unit")
     else:
         count, unit = side.expression, side.text("unit")
     written = count.sql("mysql").strip("'")
-    if unit.upper() not in _UNITS or not written.removeprefix("-").isdecimal():
-        raise BrokenEntity(_FORM)
+    unit = unit.upper().removesuffix("S")
+    if unit not in _UNITS or not written.removeprefix("-").isdecimal():
+        raise _wrong_form(table)
     sign = -1 if isinstance(side, exp.Sub | exp.DateSub) else 1
-    return side.this.unnest(), Interval(sign * int(written), unit.upper())
+    return side.this.unnest(), Interval(sign * int(written), unit)
+
+
+def _wrong_form(table: Table) -> BrokenEntity:
+    return BrokenEntity(_FORM.format(table.dialect.grammar.interval_example))

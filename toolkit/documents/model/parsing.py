@@ -8,40 +8,25 @@ import sqlglot
 from sqlglot import exp
 from sqlglot.tokenizer_core import Token, TokenType
 
+from toolkit.database.dialect import Grammar
 from toolkit.database.tables import Column, Table
 from toolkit.documents.model.expression import Clock, Expression
 from toolkit.documents.model.joins import readable_column
 from toolkit.documents.model.moments import moments_at
 from toolkit.errors import BrokenEntity
 
-# A list of what is allowed, because any other name could be a stored function that reads tables.
-_BEFORE_A_BRACKET = re.compile(
-    r"and|or|xor|not|in|between|like|regexp|rlike|case|when|then|else|div|mod|binary|char|decimal|is"
-    r"|if|ifnull|isnull|nullif|coalesce|greatest|least|cast|convert|abs|ceil|ceiling|floor|round|sign|truncate"
-    r"|length|char_length|character_length|octet_length|lower|upper|lcase|ucase|trim|ltrim|rtrim|left|right"
-    r"|substr|substring|substring_index|concat|concat_ws|replace|locate|instr|find_in_set|field|strcmp|hex"
-    r"|ascii|bit_count|regexp_(like|instr|substr|replace)|date|time|year|month|day|quarter|weekday|dayofweek"
-    r"|hour|minute|second|extract|datediff|timestampdiff|date_add|date_sub|date_format"
-    r"|json_(array|array_append|array_insert|contains|contains_path|depth|extract|insert|keys|length|merge_patch"
-    r"|merge_preserve|object|overlaps|quote|remove|replace|search|set|type|unquote|valid|value"
-    r"|compact|equals|exists|normalize|query|schema_valid|storage_size)"
-    r"|point|st_x|st_y|unhex|lpad|rpad|reverse|repeat|elt|pow|power|sqrt|exp|ln|log|log2|log10|datetime|distinct"
-    r"|from_unixtime|str_to_date|dayofmonth|dayofyear|last_day|time_to_sec|to_days|interval|inet6?_ntoa"
-)
-_AGGREGATES = ("count", "sum", "avg", "min", "max", "bit_or", "bit_and")
 _CLOCK_NAME = "reindex_now"
 _CLOCK_CALL = re.compile(r"(?i)now\s*\(\s*\d?\s*\)|(current|utc)_timestamp\b(\s*\(\s*\d?\s*\))?")
 _HINTS = {
-    "group_concat": "For a list of values, use a `many` with pluck.",
+    **dict.fromkeys(
+        ("group_concat", "string_agg", "array_agg"), "For a list of values, use a `many` with pluck."
+    ),
     "select": "To read another table, use a relation, with `require` if it should decide whether the row is kept.",
     **dict.fromkeys(
         ("curdate", "current_date", "sysdate", "unix_timestamp"),
         "For the present moment, compare a date column with NOW().",
     ),
 }
-_OUTSIDE_THE_ROW = re.compile(
-    r"select|table|over|(current|utc)_(date|time|timestamp|user|role)|localtime(stamp)?|sysdate|@+|\?|;"
-)
 _QUOTED_TEXT = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|`[^`]*`""")
 _QUOTED = (TokenType.STRING, TokenType.IDENTIFIER, TokenType.NATIONAL_STRING)
 
@@ -55,11 +40,12 @@ def parse_field(text: str, table: Table) -> Expression:
 
 
 def _parse(text: str, table: Table, *, is_field: bool) -> Expression:
+    grammar = table.dialect.grammar
     try:
         _refuse_odd_characters(text)
-        marked = _with_clock_marked(text)
-        _refuse_untrackable(sqlglot.tokenize(marked, read="mysql"), is_field=is_field)
-        parsed = sqlglot.parse_one(marked, read="mysql", into=exp.Condition)
+        marked = _with_clock_marked(text, grammar)
+        _refuse_untrackable(sqlglot.tokenize(marked, read=grammar.name), grammar, is_field=is_field)
+        parsed = sqlglot.parse_one(marked, read=grammar.name, into=exp.Condition)
     except sqlglot.errors.SqlglotError, RecursionError:
         raise BrokenEntity(f"{text!r} is not an SQL {'expression' if is_field else 'condition'}.") from None
     mentions = list(parsed.find_all(exp.Column))
@@ -73,9 +59,9 @@ def _parse(text: str, table: Table, *, is_field: bool) -> Expression:
     return Expression(f"({text})", parts, moments, _is_aggregate(parsed, mentions))
 
 
-def _with_clock_marked(text: str) -> str:
+def _with_clock_marked(text: str, grammar: Grammar) -> str:
     """Each call for the time becomes a column with a name of ours."""
-    for token in reversed(sqlglot.tokenize(text, read="mysql")):
+    for token in reversed(sqlglot.tokenize(text, read=grammar.name)):
         call = _CLOCK_CALL.match(text, token.start) if token.token_type not in _QUOTED else None
         if call:
             text = text[: call.start()] + _CLOCK_NAME + text[call.end() :]
@@ -85,8 +71,14 @@ def _with_clock_marked(text: str) -> str:
 def _parts(text: str, mentions: list[exp.Column], table: Table) -> tuple[str | Column | Clock, ...]:
     spans = {}
     for mention in mentions:
-        if isinstance(mention.this, exp.Star) or mention.db or mention.table not in ("", table.name):
-            raise BrokenEntity(f"it may read only the columns of {table.name}, not {mention.sql('mysql')}.")
+        if (
+            isinstance(mention.this, exp.Star)
+            or mention.db
+            or mention.table not in ("", table.name, table.alias[1:-1])
+        ):
+            raise BrokenEntity(
+                f"it may read only the columns of {table.name}, not {mention.sql(table.dialect.grammar.name)}."
+            )
         spans[mention.parts[0].meta["start"], mention.this.meta["end"] + 1] = mention.name
     parts: list[str | Column | Clock] = ["("]
     position = 0
@@ -118,26 +110,32 @@ def _refuse_odd_characters(where: str) -> None:
             )
 
 
-def _refuse_untrackable(tokens: list[Token], *, is_field: bool) -> None:
+def _refuse_untrackable(tokens: list[Token], grammar: Grammar, *, is_field: bool) -> None:
     if any(token.comments for token in tokens):
         raise BrokenEntity("it may not hold an SQL comment. Use a TOML comment beside it.")
     refused = [
         token.text
         for token in tokens
-        if token.token_type not in _QUOTED and _OUTSIDE_THE_ROW.fullmatch(token.text.lower())
+        if token.token_type not in _QUOTED and grammar.outside_the_row.fullmatch(token.text.lower())
+    ]
+    refused += [
+        repr(token.text)
+        for token in tokens
+        if token.token_type is TokenType.STRING
+        and token.text.strip().lower() in grammar.strings_outside_the_row
     ]
     for place, (token, following) in enumerate(pairwise(tokens)):
         is_name = token.token_type is TokenType.IDENTIFIER or re.match(r"[\w$]", token.text)
         if not (is_name and following.token_type is TokenType.L_PAREN):
             continue
         name = token.text.lower()
-        if name in _AGGREGATES and not is_field:
+        if name in grammar.aggregates and not is_field:
             raise BrokenEntity(
                 f"{token.text} cannot be in a condition. For rows that must or must not exist, use `require`."
             )
         # After a database's name, even `lower` is a stored function.
         is_qualified = place > 0 and tokens[place - 1].token_type is TokenType.DOT
-        if is_qualified or not (name in _AGGREGATES or _BEFORE_A_BRACKET.fullmatch(name)):
+        if is_qualified or not (name in grammar.aggregates or grammar.before_a_bracket.fullmatch(name)):
             refused.append(token.text)
     if refused:
         hint = _HINTS.get(

@@ -16,6 +16,7 @@ LINK = "link"
 class Field:
     name: str
     sql: str
+    """What is selected for it, which its rule then finishes."""
     reads: tuple[Column, ...]
     rule: ValueRule
     nullable: bool = True
@@ -119,3 +120,11 @@ def routes(root: Node) -> Iterator[Route]:
     for node in root.below:
         for route in routes(node):
             yield (root, *route)
+
+
+def columns_by_table(root: Node) -> dict[Table, dict[Column, None]]:
+    """All that the tree reads."""
+    read: dict[Table, dict[Column, None]] = {}
+    for *_, node in routes(root):
+        read.setdefault(node.table, {}).update(dict.fromkeys(node.columns_read))
+    return read

@@ -4,6 +4,7 @@ import struct
 from dataclasses import replace
 from datetime import UTC, datetime
 
+from toolkit.database.dialect import Reading
 from toolkit.database.tables import Column, Kind
 from toolkit.documents.model.values import DATE, KEYWORD, RULES, ValueRule, decode_json, iso_8601, rule_for
 from toolkit.errors import BrokenEntity
@@ -24,6 +25,8 @@ _WAYS = {
 
 
 def typed_rule(column: Column, type_name: str | None) -> ValueRule:
+    if column.element:
+        return typed_rule(column.element, type_name).of_each()
     if type_name is None:
         return rule_for(column)
     rule = _RULE_MAKERS[type_name](column)
@@ -36,9 +39,7 @@ def typed_rule(column: Column, type_name: str | None) -> ValueRule:
 
 
 def _boolean(column: Column) -> ValueRule | None:
-    return (
-        ValueRule({"type": "boolean"}, "({} <> 0)", bool, is_number=True) if column.kind in _NUMBERS else None
-    )
+    return RULES[Kind.BOOLEAN] if column.kind in (*_NUMBERS, Kind.BOOLEAN) else None
 
 
 def _keyword(column: Column) -> ValueRule | None:
@@ -46,9 +47,9 @@ def _keyword(column: Column) -> ValueRule | None:
         return None
     if column.kind is Kind.BINARY:
         is_padded = column.declared_type.startswith("binary(")
-        return ValueRule(KEYWORD, "HEX({})", _unpadded_utf_8 if is_padded else _utf_8)
+        return ValueRule(KEYWORD, Reading.HEX, _unpadded_utf_8 if is_padded else _utf_8)
     if column.kind in _NUMBERS:
-        return ValueRule(KEYWORD, "CAST({} + 0 AS CHAR)" if column.kind is Kind.BIT else "CAST({} AS CHAR)")
+        return ValueRule(KEYWORD, Reading.BITS_AS_TEXT if column.kind is Kind.BIT else Reading.TEXT)
     return replace(rule_for(column), mapping=KEYWORD)
 
 
@@ -61,17 +62,20 @@ def _date(column: Column) -> ValueRule | None:
     if column.kind in _DATES:
         return rule_for(column)
     if column.kind is Kind.INTEGER and not column.declared_type.startswith("year"):
-        return ValueRule(DATE, "{}", _from_unix_time, is_number=True)
-    return ValueRule(DATE, "{}", _date_in_text) if column.kind is Kind.TEXT else None
+        return ValueRule(DATE, Reading.AS_IS, _from_unix_time, is_number=True)
+    return ValueRule(DATE, Reading.AS_IS, _date_in_text) if column.kind is Kind.TEXT else None
 
 
 def _geo_point(column: Column) -> ValueRule | None:
-    # ST_X is the latitude on MySQL under some SRIDs. The stored bytes begin with the longitude on both servers.
-    return ValueRule({"type": "geo_point"}, "HEX({})", _point) if _is_point(column) else None
+    return ValueRule({"type": "geo_point"}, Reading.POINT, _point) if _is_point(column) else None
 
 
 def _object(column: Column) -> ValueRule | None:
-    return ValueRule(SEARCHABLE_OBJECT, "{}", decode_json) if column.kind in (Kind.JSON, Kind.TEXT) else None
+    return (
+        ValueRule(SEARCHABLE_OBJECT, Reading.AS_IS, decode_json)
+        if column.kind in (Kind.JSON, Kind.TEXT)
+        else None
+    )
 
 
 def _nested(column: Column) -> ValueRule | None:
@@ -81,7 +85,9 @@ def _nested(column: Column) -> ValueRule | None:
 
 
 def _is_point(column: Column) -> bool:
-    return column.declared_type.startswith(("point", "geometry"))
+    return column.declared_type == "point" or (
+        column.kind is Kind.BINARY and column.declared_type.startswith(("point", "geometry"))
+    )
 
 
 def _utf_8(stored_hex: str) -> str:
@@ -107,10 +113,11 @@ def _from_unix_time(seconds: int) -> str | None:
 
 def _point(stored_hex: str) -> dict[str, float]:
     stored = bytes.fromhex(stored_hex)
-    _srid, _byte_order, shape = struct.unpack_from("<IBI", stored)
+    byte_order = "<" if stored[4] else ">"
+    (shape,) = struct.unpack_from(f"{byte_order}I", stored, 5)
     if shape != _WKB_POINT:
         raise ValueError("it is not a point")
-    lon, lat = struct.unpack("<dd", stored[-16:])
+    lon, lat = struct.unpack(f"{byte_order}dd", stored[-16:])
     return {"lat": lat, "lon": lon}
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import msgspec
 
+from toolkit.database.dialect import Reading
 from toolkit.database.tables import Column, Kind
 
 Document = dict[str, Any]
@@ -20,17 +21,38 @@ decode_json = msgspec.json.Decoder(float_hook=Decimal).decode
 @dataclass(frozen=True)
 class ValueRule:
     mapping: dict[str, Any]
-    select: str = "CAST({} AS CHAR)"
+    reading: Reading = Reading.TEXT
     finish: Callable[[Any], Any] | None = None
     """Never called for NULL."""
     is_number: bool = False
     """What it selects is a whole number, and not text."""
     is_bytes: bool = False
 
+    def selecting(self, column: Column, stored: str) -> str:
+        return column.dialect.read(self.reading, column, stored)
+
+    def of_each(self) -> ValueRule:
+        """The rule for an array of such values, which is selected as a JSON list."""
+        one = replace(self, reading=Reading.HEX, finish=_hex_as_base64) if self.is_bytes else self
+
+        def finish_each(listed: str) -> list[Any]:
+            items: list[Any] = decode_json(listed)
+            return [None if item is None else one.finish(item) for item in items] if one.finish else items
+
+        return ValueRule(one.mapping, one.reading, finish_each)
+
+
+def _hex_as_base64(stored_hex: str) -> str:
+    return base64.b64encode(bytes.fromhex(stored_hex)).decode()
+
 
 def iso_8601(stored: str) -> str | None:
     if stored.startswith("0000") or "-00" in stored:
         return None
+    if stored.endswith(" BC"):
+        # ISO 8601 has a year 0, which is 1 BC.
+        year, _, rest = stored.removesuffix(" BC").partition("-")
+        stored = f"{'-' * (int(year) > 1)}{int(year) - 1:04}-{rest}"
     return stored.replace(" ", "T")
 
 
@@ -58,23 +80,26 @@ def _floats(packed_hex: str) -> list[float]:
 DATE = {"type": "date", "ignore_malformed": True}
 KEYWORD = {"type": "keyword"}
 RULES = {
-    Kind.INTEGER: ValueRule({"type": "long"}, "{}", is_number=True),
-    Kind.BIT: ValueRule({"type": "long"}, "CAST({} AS UNSIGNED)", is_number=True),
+    Kind.INTEGER: ValueRule({"type": "long"}, Reading.AS_IS, is_number=True),
+    Kind.BIT: ValueRule({"type": "long"}, Reading.BITS, is_number=True),
     Kind.DECIMAL: ValueRule({"type": "double"}, finish=Decimal),
-    Kind.FLOAT: ValueRule({"type": "float"}, "CAST({} + 0e0 AS CHAR)", _shortest_float),
+    Kind.FLOAT: ValueRule({"type": "float"}, Reading.EXACT_FLOAT, _shortest_float),
     Kind.DOUBLE: ValueRule({"type": "double"}, finish=float),
     Kind.DATE: ValueRule(DATE, finish=iso_8601),
     Kind.DATETIME: ValueRule(DATE, finish=iso_8601),
     Kind.TIMESTAMP: ValueRule(DATE, finish=iso_8601_utc),
     Kind.TIME: ValueRule(KEYWORD),
-    Kind.TEXT: ValueRule({"type": "text", "fields": {"keyword": {**KEYWORD, "ignore_above": 256}}}, "{}"),
+    Kind.TEXT: ValueRule(
+        {"type": "text", "fields": {"keyword": {**KEYWORD, "ignore_above": 256}}}, Reading.AS_IS
+    ),
     Kind.ENUM: ValueRule(KEYWORD),
     Kind.SET: ValueRule(KEYWORD, finish=lambda members: members.split(",") if members else []),
-    Kind.JSON: ValueRule({"type": "object", "enabled": False}, "{}", decode_json),
+    Kind.JSON: ValueRule({"type": "object", "enabled": False}, Reading.AS_IS, decode_json),
     Kind.BINARY: ValueRule(
-        {"type": "binary"}, "{}", lambda raw: base64.b64encode(raw).decode(), is_bytes=True
+        {"type": "binary"}, Reading.AS_IS, lambda raw: base64.b64encode(raw).decode(), is_bytes=True
     ),
-    Kind.VECTOR: ValueRule({"type": "float"}, "HEX({})", _floats),
+    Kind.VECTOR: ValueRule({"type": "float"}, Reading.HEX, _floats),
+    Kind.BOOLEAN: ValueRule({"type": "boolean"}, Reading.TRUTH, bool, is_number=True),
     Kind.OTHER: ValueRule(KEYWORD),
 }
 

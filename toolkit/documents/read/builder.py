@@ -16,7 +16,7 @@ from toolkit.documents.model.tree import ANCESTORS, LINK, Node, routes
 from toolkit.documents.read.items import Item, Parts, assemble
 from toolkit.documents.read.lookup import Key
 from toolkit.documents.read.packing import Columns
-from toolkit.documents.read.selection import SET_INSTANT, Aggregation, Selection
+from toolkit.documents.read.selection import Aggregation, Selection
 from toolkit.documents.read.shaping import firsts, fold, picked
 from toolkit.errors import ToolkitError
 
@@ -31,8 +31,8 @@ class TreeBuilder:
         self._reads_the_clock = any(node.moments for *_, node in routes(root))
 
     def build(self, connection: Queryable, ids: Collection[Id]) -> dict[Id, Item]:
-        if self._reads_the_clock:
-            connection.rows(SET_INSTANT)
+        if self._reads_the_clock and connection.dialect.set_instant:
+            connection.rows(connection.dialect.set_instant)
         matched, parts = self._root.rows(connection, self._key.lookup_keys(ids))
         return dict(zip(self._key.ids_looked_up(matched), assemble(parts, len(matched)), strict=True))
 

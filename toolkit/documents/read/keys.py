@@ -4,16 +4,15 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from toolkit.database.server import estimated_rows
 from toolkit.database.session import Session
 from toolkit.database.sql import all_of
-from toolkit.database.tables import Column, Kind
+from toolkit.database.tables import Column
 from toolkit.documents.model.filters import row_filter
 from toolkit.documents.model.ids import Id, chunked
 from toolkit.documents.model.key import RootKey
 from toolkit.documents.model.tree import Node
 from toolkit.documents.read.lookup import look_up, selected_key
-from toolkit.documents.read.packing import select_packed, select_plain, sorts_alike
+from toolkit.documents.read.packing import select_packed, select_plain
 from toolkit.patience import patiently
 
 _TESTS_PER_QUERY = 500
@@ -36,14 +35,11 @@ class RootKeys:
     """Unless a method says otherwise, only rows that pass the entity's `where` and `require` count."""
 
     def __init__(self, root: Node) -> None:
-        self._table, self._table_name = root.table.sql, root.table.name
+        self._root_table, self._table = root.table, root.table.sql
         self._filter = row_filter(root)
         self._key = RootKey(root.key)
         self._select = list(map(selected_key, root.key))
-        # ORDER BY takes an ENUM by its number, and a comparison by its text.
-        self._sort_terms = [
-            f"CONCAT({column.sql})" if column.kind is Kind.ENUM else column.sql for column in root.key
-        ]
+        self._sort_terms = list(map(root.table.dialect.sort_term, root.key))
 
     def count(self, session: Session, within: KeyRange = EVERY_KEY) -> int:
         return int(session.value(f"SELECT COUNT(*) FROM {self._rows(within)}"))
@@ -52,7 +48,7 @@ class RootKeys:
         """The count, unless the table is so large that counting would take long."""
         rows = f"(SELECT 1 FROM {self._rows(within)} LIMIT {_MOST_COUNTED}) AS counted"
         counted = int(session.value(f"SELECT COUNT(*) FROM {rows}"))
-        return counted if counted < _MOST_COUNTED else max(counted, estimated_rows(session, self._table_name))
+        return counted if counted < _MOST_COUNTED else max(counted, session.estimated_rows(self._root_table))
 
     def split(
         self, session: Session, size: int, within: KeyRange = EVERY_KEY, *, outage_seconds: float = 0
@@ -72,7 +68,7 @@ class RootKeys:
     ) -> Iterator[list[Id]]:
         """In key order."""
         columns, order = self._key.columns, ", ".join(self._sort_terms)
-        fetch = select_packed if all(map(sorts_alike, columns)) else select_plain
+        fetch = select_packed if all(map(session.dialect.sorts_alike, columns)) else select_plain
         names = ", ".join(column.sql for column in columns)
         while True:
             page = f"(SELECT {names} FROM {self._rows(within)} ORDER BY {order} LIMIT {size}) AS page"
@@ -84,7 +80,7 @@ class RootKeys:
             within = replace(within, first=None, after=ids[-1])
 
     def sample(self, session: Session, count: int, within: KeyRange) -> list[Id]:
-        return sorted(self._first(session, count, ["RAND()"], within))
+        return sorted(self._first(session, count, [session.dialect.random], within))
 
     def outermost(self, session: Session, count: int) -> list[Id]:
         """That many from each end of the table."""

@@ -3,9 +3,8 @@
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
-from toolkit.database.sql import Queryable, Row, all_of, literal, row_of
-from toolkit.database.tables import Column, KeyValue, Kind
-from toolkit.documents.model.values import encode_json
+from toolkit.database.sql import Queryable, Row, all_of, row_of
+from toolkit.database.tables import Column, Kind
 from toolkit.documents.read.packing import Columns, Selected, select_packed
 
 # For a longer NOT IN the servers stop skipping the gaps, and would read all the rows of keys not asked for.
@@ -19,7 +18,7 @@ Key = Any
 def is_one_of(columns: Sequence[Column], keys: Collection[Row], sides: Sequence[str] = ()) -> str:
     """A condition on `columns`, or on other expressions (`sides`) that hold their values."""
     wanted = (row_of(map(Column.key_literal, columns, key, strict=True)) for key in keys)
-    return f"{row_of(sides or [column.sql for column in columns])} IN {row_of(wanted)}"
+    return columns[0].dialect.is_one_of(sides or [column.sql for column in columns], wanted)
 
 
 def selected_key(column: Column) -> Selected:
@@ -49,19 +48,11 @@ def look_up(
         result = fetch(connection, selected, source, ordering)
         return result[selected.index(key)], result
     # Only the server knows whether 'us' equals 'US ' here, so it reports which key each row matched.
-    listed = encode_json([key if composite else (key,) for key in wanted]).decode()
-    first = wanted[0] if composite else wanted[:1]
-    parts = ", ".join(
-        f"reindex_key{part} {_carrier_type(column, first[part])} PATH '$[{part}]'"
-        for part, column in enumerate(columns)
-    )
+    listed = connection.dialect.listed_keys(columns, [key if composite else (key,) for key in wanted])
     matching = all_of(
         f"{column.sql} = {column.from_key(f'reindex_key{part}')}" for part, column in enumerate(columns)
     )
-    source = (
-        f"JSON_TABLE({literal(listed)}, '$[*]' COLUMNS (reindex_number FOR ORDINALITY, {parts})) "
-        f"AS reindex_wanted JOIN {table} ON {all_of([matching, where])}"
-    )
+    source = f"{listed} JOIN {table} ON {all_of([matching, where])}"
     result = fetch(connection, [*select, Selected("reindex_number", True, False)], source, ordering)
     return [wanted[number - 1] for number in result[-1]], result
 
@@ -74,12 +65,3 @@ def _is_among(column: Column, keys: Collection[int]) -> str:
     gaps = set(range(first, last + 1)).difference(keys)
     skipping = f"{column.sql} NOT IN {row_of(map(str, gaps))}" if gaps else None
     return all_of([f"{column.sql} >= {first}", f"{column.sql} <= {last}", skipping])
-
-
-def _carrier_type(column: Column, example: KeyValue) -> str:
-    """Numbers travel as numbers, since the server would compare their text as floating point."""
-    if column.kind is Kind.DECIMAL:
-        return column.declared_type.partition(" ")[0]
-    return (
-        "DECIMAL(20)" if column.is_whole_number and isinstance(example, int) else "TEXT CHARACTER SET utf8mb4"
-    )

@@ -1,16 +1,16 @@
 """Fetch a result as one long value.
 
-PyMySQL spends microseconds of Python on every row and column, which is most of the cost of a build. Splitting
-one string costs a tenth of that. Having the server write JSON instead would cost it what the client saves.
+A driver such as PyMySQL spends microseconds of Python on every row and column, which is most of the cost of a
+build. Splitting one string costs a tenth of that. Having the server write JSON instead would cost it what the client
+saves.
 """
 
-import re
 import secrets
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from toolkit.database.dialect import Dialect
 from toolkit.database.sql import Queryable, Row
-from toolkit.database.tables import Column, Kind
 from toolkit.errors import ToolkitError
 
 if TYPE_CHECKING:
@@ -19,8 +19,6 @@ if TYPE_CHECKING:
 _SEPARATOR = "\x1f"
 # Random, so that no stored text equals them.
 _NULL, _END = ("\x1e" + secrets.token_urlsafe(8) for _ in range(2))
-_SORTED_ALIKE = (Kind.INTEGER, Kind.DECIMAL, Kind.DATE, Kind.DATETIME)
-_SHORT_TEXT = 64
 _BYTES_A_VALUE = 8
 
 Columns = Sequence[Sequence[Any]]
@@ -47,21 +45,19 @@ class BoundedReader(NamedTuple):
     session: Session
     most_bytes: int
 
+    @property
+    def dialect(self) -> Dialect:
+        return self.session.dialect
+
     def rows(self, sql: str) -> Sequence[Row]:
         return self.session.rows(sql)
 
 
-def sorts_alike(column: Column) -> bool:
-    """Whether both ways of selecting order by it in the same way. ORDER BY sees only the start of long text."""
-    length = re.fullmatch(r"(?:var)?char\((\d+)\)", column.declared_type)
-    return column.kind in _SORTED_ALIKE or (length is not None and int(length[1]) <= _SHORT_TEXT)
-
-
 def select_plain(connection: Queryable, select: Sequence[Selected], source: str, ordering: str) -> Columns:
     if isinstance(connection, BoundedReader):
-        lengths = (f"IFNULL(LENGTH({each.sql}), 0)" for each in select if not each.is_number)
+        lengths = (f"COALESCE(OCTET_LENGTH({each.sql}), 0)" for each in select if not each.is_number)
         row_size = " + ".join([str(_BYTES_A_VALUE * len(select)), *lengths])
-        ((size,),) = connection.rows(f"SELECT IFNULL(SUM({row_size}), 0) FROM {source}")
+        ((size,),) = connection.rows(f"SELECT COALESCE(SUM({row_size}), 0) FROM {source}")
         if size > connection.most_bytes:
             raise TooLarge(int(size))
     rows = connection.rows(f"SELECT {', '.join(each.sql for each in select)} FROM {source}{ordering}")
@@ -71,14 +67,12 @@ def select_plain(connection: Queryable, select: Sequence[Selected], source: str,
 def select_packed(connection: Queryable, select: Sequence[Selected], source: str, ordering: str) -> Columns:
     """The same as select_plain, which takes over if a value holds the separator or the result was cut.
 
-    The server cuts it at the session's group_concat_max_len, which therefore bounds what this fetches.
+    The server cuts a long one, which bounds what this fetches.
     """
-    parts = ", ".join(map(_part, select))
+    parts = [_part(connection.dialect, each) for each in select]
     # With the marker at each row's end, stray separators cannot make up for a cut or a dropped value.
-    row = f"CONCAT_WS('{_SEPARATOR}', {parts}, '{_END}')"
-    ((count, packed),) = connection.rows(
-        f"SELECT COUNT(*), GROUP_CONCAT({row}{ordering} SEPARATOR '{_SEPARATOR}') FROM {source}"
-    )
+    packing = connection.dialect.packed([*parts, f"'{_END}'"], _SEPARATOR, ordering)
+    ((count, packed),) = connection.rows(f"SELECT COUNT(*), {packing} FROM {source}")
     if not count:
         return [()] * len(select)
     values, width = (packed or "").split(_SEPARATOR), len(select) + 1
@@ -91,9 +85,9 @@ def _as_columns(rows: Sequence[Row], width: int) -> Columns:
     return list(zip(*rows, strict=True)) or [()] * width
 
 
-def _part(selected: Selected) -> str:
-    text = selected.sql if selected.is_number else f"CONVERT({selected.sql} USING utf8mb4)"
-    return f"IFNULL({text}, '{_NULL}')" if selected.nullable else text
+def _part(dialect: Dialect, selected: Selected) -> str:
+    text = dialect.packed_part(selected.sql, is_number=selected.is_number)
+    return f"COALESCE({text}, '{_NULL}')" if selected.nullable else text
 
 
 def _column(selected: Selected, values: list[str]) -> Sequence[Any]:

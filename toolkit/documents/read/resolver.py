@@ -190,6 +190,6 @@ def _leads_to(node: Node, joining: str) -> str:
 def _parent_sides(join: Join | None) -> list[str]:
     assert join, "only the root has no join"
     return [
-        child.from_key(parent.sql) if parent.collation not in (None, child.collation) else parent.sql
+        child.dialect.parent_side(parent, child)
         for parent, child in zip(join.parent, join.child, strict=True)
     ]

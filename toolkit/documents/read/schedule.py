@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from toolkit.database.session import Session
-from toolkit.database.sql import literal
 from toolkit.database.tables import KeyValue, leading_index
 from toolkit.documents.model.expression import Interval, Moment
 from toolkit.documents.read.resolver import Resolver
@@ -22,8 +21,10 @@ class Schedule:
             for table, routes in self._resolver.routes.items()
         }
         self.moments = {table: moments for table, moments in by_table.items() if moments}
+        dialect = resolver.key.columns[0].dialect
         named = sorted(
-            f"{table} {each.column_shift.added_to(each.column.sql)} {each.clock_shift.added_to('now')}"
+            f"{table} {each.column_shift.added_to(each.column.sql, dialect)} "
+            f"{each.clock_shift.added_to('now', dialect)}"
             for table, moments in self.moments.items()
             for each in moments
         )
@@ -57,16 +58,15 @@ class Schedule:
 
 
 def _between(moment: Moment, since: datetime, until: datetime) -> str:
-    ends = [
-        moment.clock_shift.added_to(f"CAST({literal(str(end))} AS DATETIME(6))") for end in (since, until)
-    ]
+    dialect = moment.column.dialect
+    ends = [moment.clock_shift.added_to(dialect.moment(str(end)), dialect) for end in (since, until)]
     # A month ago can be earlier today than it was yesterday, and a failover can set the clock back.
     low, high = f"LEAST({', '.join(ends)})", f"GREATEST({', '.join(ends)})"
     shift = moment.column_shift
-    exact = f"{shift.added_to(moment.column.sql)} BETWEEN {low} AND {high}"
+    exact = f"{shift.added_to(moment.column.sql, dialect)} BETWEEN {low} AND {high}"
     if not shift.count:
         return exact
     back, slack = Interval(-shift.count, shift.unit), 0 if shift.has_fixed_length else _SLACK_FOR_MONTHS
-    lowest = Interval(-slack, "DAY").added_to(back.added_to(low))
-    highest = Interval(slack, "DAY").added_to(back.added_to(high))
+    lowest = Interval(-slack, "DAY").added_to(back.added_to(low, dialect), dialect)
+    highest = Interval(slack, "DAY").added_to(back.added_to(high, dialect), dialect)
     return f"{moment.column.sql} BETWEEN {lowest} AND {highest} AND {exact}"

@@ -6,7 +6,7 @@ from operator import itemgetter
 
 from toolkit.database.sql import Queryable, all_of
 from toolkit.database.tables import Column
-from toolkit.documents.model.expression import NOW, Expression
+from toolkit.documents.model.expression import Expression
 from toolkit.documents.model.filters import row_filter
 from toolkit.documents.model.tree import Field, Node, Ordering
 from toolkit.documents.read.lookup import Key, look_up, selected_key
@@ -16,15 +16,10 @@ from toolkit.documents.read.packing import (
     select_grouped,
     select_packed,
     select_plain,
-    sorts_alike,
 )
 
 Reader = Callable[[Columns], Sequence[Key]]
 """Picks one value for each row out of a result."""
-
-SET_INSTANT = f"SET @reindex_now = {NOW}"
-"""Run this before a build that reads the clock, so that all of its queries are of one moment."""
-_INSTANT = "CAST(@reindex_now AS DATETIME(6))"
 
 
 class Selection:
@@ -34,7 +29,8 @@ class Selection:
         """`ranked` orders the rows even where each key finds only one."""
         self._node = node
         self._select = list(map(_selected, node.fields))
-        self._filter = row_filter(node, _INSTANT)
+        self._dialect = node.table.dialect
+        self._filter = row_filter(node, self._dialect.instant)
         order = _order(node, ranked)
         self._order_by = _order_sql(node, order)
         sorted_by = [term.column for term in order or ()]
@@ -44,7 +40,7 @@ class Selection:
         can_pack = (
             not any(field.rule.is_bytes for field in node.fields)
             and not (node.target and node.order_by)
-            and all(map(sorts_alike, sorted_by))
+            and all(map(self._dialect.sorts_alike, sorted_by))
         )
         self._fetch = select_packed if can_pack else select_plain
 
@@ -59,8 +55,8 @@ class Selection:
 
     def add_test(self, condition: Expression | None) -> Reader:
         """Whether each row passes it."""
-        sql = condition.of(now=_INSTANT) if condition else "TRUE"
-        return itemgetter(self._add(Selected(f"({sql} IS TRUE)", True, False)))
+        sql = condition.of(now=self._dialect.instant) if condition else "TRUE"
+        return itemgetter(self._add(Selected(self._dialect.truth(sql), True, False)))
 
     def fetch(self, connection: Queryable, keys: Collection[Key]) -> tuple[Sequence[Key], Columns]:
         """The rows that these keys lead to, with the key that each one answers."""
@@ -100,7 +96,7 @@ class Aggregation:
         self._select = list(map(_selected, counted.fields))
         self._table_name = counted.table.sql
         self._source, self._entry_columns = node.table.sql, node.entry_columns
-        self._filter = row_filter(counted, _INSTANT)
+        self._filter = row_filter(counted, node.table.dialect.instant)
         if node.target:
             self._join_through(node, node.target)
 
@@ -136,23 +132,23 @@ class Aggregation:
         linked = all_of(
             [
                 target.join.between("reindex_link", "reindex_target"),
-                row_filter(junction, _INSTANT, "reindex_link"),
+                row_filter(junction, junction.table.dialect.instant, "reindex_link"),
             ]
         )
         self._source = (
             f"(SELECT {select} FROM {junction.table.sql} AS reindex_link "
-            f"JOIN {target.table.sql} AS reindex_target ON {linked}) AS {target.table.sql}"
+            f"JOIN {target.table.sql} AS reindex_target ON {linked}) AS {target.table.alias}"
         )
 
 
 def _selected(field: Field) -> Selected:
-    return Selected(field.rule.select.format(field.sql), field.rule.is_number, field.nullable)
+    return Selected(field.sql, field.rule.is_number, field.nullable)
 
 
 def _order_sql(node: Node, order: list[Ordering] | None) -> list[str]:
     # A table with no primary key must still give the same order on every build.
     as_bytes = node.columns_read if order is not None and not node.table.primary_key else ()
-    return [*map(_sql, order or ()), *(f"CAST({column.sql} AS BINARY)" for column in as_bytes)]
+    return [*map(_sql, order or ()), *(column.dialect.as_bytes(column.sql) for column in as_bytes)]
 
 
 def _order(node: Node, ranked: bool) -> list[Ordering] | None:
@@ -167,6 +163,6 @@ def _order(node: Node, ranked: bool) -> list[Ordering] | None:
 
 def _sql(term: Ordering) -> str:
     column, direction = term.column.sql, " DESC" if term.descending else ""
-    # Inside GROUP_CONCAT, both servers would sort NULL as zero.
+    # PostgreSQL would put NULL last, and inside GROUP_CONCAT the others would sort it as zero.
     nulls_first = f"{column} IS NOT NULL{direction}, " if term.column.nullable else ""
     return f"{nulls_first}{column}{direction}"

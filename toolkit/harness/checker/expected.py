@@ -19,6 +19,7 @@ from toolkit.harness.checker.reading import (
 )
 from toolkit.harness.checker.schema import reflect
 from toolkit.harness.checker.shape import Part, shape_of
+from toolkit.harness.flavours import flavour_of
 from toolkit.harness.sql import Connection
 from toolkit.harness.subject.usercode import load_reference
 
@@ -67,7 +68,7 @@ def expect(config: Config, entity_name: str, connection: Connection) -> Expected
 
 def _call_builder(builder: Any, connection: Connection, ids: list[Any]) -> dict[Any, Document]:
     engine = sqlalchemy.create_engine(
-        "mysql+pymysql://", creator=lambda: connection, poolclass=sqlalchemy.StaticPool
+        f"{flavour_of(connection).scheme}://", creator=lambda: connection, poolclass=sqlalchemy.StaticPool
     )
     # SQLAlchemy rolls back on connecting and on closing, but any open transaction is the caller's.
     engine.dialect.do_rollback = lambda dbapi_connection: None  # type: ignore[method-assign]

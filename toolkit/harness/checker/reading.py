@@ -5,15 +5,12 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from toolkit.harness.checker.schema import Table, column_for
+from toolkit.harness.checker.schema import Table
 from toolkit.harness.checker.shape import Part, joined, kept_rows
-from toolkit.harness.checker.values import INTEGER_TYPES, id_text, selected, shown
+from toolkit.harness.checker.values import INTEGER_TYPES, id_text
 from toolkit.harness.sql import Connection, query, quoted
 
-# MySQL's default buffer cannot sort rows that hold long text or JSON.
-_SELECT = "SELECT /*+ SET_VAR(sort_buffer_size = 67108864) */"
-
-Spelling = tuple[bytes | None, ...]
+Spelling = tuple[bytes | str | None, ...]
 """The exact bytes of a row's join columns. Whether two spellings are equal is left to the server."""
 
 
@@ -21,7 +18,7 @@ Spelling = tuple[bytes | None, ...]
 class Record:
     values: dict[str, Any]
     """As a document shows them, by output name."""
-    spellings: dict[str, bytes | None] = field(default_factory=dict)
+    spellings: dict[str, bytes | str | None] = field(default_factory=dict)
     passes_where: bool = True
     applying: dict[str, bool] = field(default_factory=dict)
     """For each relation that has a `when`, whether this row passes it."""
@@ -34,22 +31,25 @@ class _Fields:
     """A part's fields: the SQL to select, and the way to show what it gives."""
 
     def __init__(self, connection: Connection, part: Part) -> None:
-        self._columns, self._declared = {}, dict(part.types)
+        self._columns, self._declared, self._flavour = {}, dict(part.types), part.table.flavour
         for name, sql in part.fields.items():
             behind = part.column_behind(name)
             self._columns[name] = (
-                part.table.columns[behind] if behind else column_for(connection, part.table, sql)
+                part.table.columns[behind]
+                if behind
+                else self._flavour.column_for(connection, part.table, sql)
             )
             if not behind and self._columns[name].type in ("point", "geometry"):
                 self._declared[name] = "geo_point"
         self.select = [
-            selected(self._columns[name], f"({sql})", self._declared.get(name))
+            self._flavour.selected(self._columns[name], f"({sql})", self._declared.get(name))
             for name, sql in part.fields.items()
         ]
 
     def take(self, row: Iterator[Any]) -> dict[str, Any]:
         return {
-            name: shown(column, next(row), self._declared.get(name)) for name, column in self._columns.items()
+            name: self._flavour.shown(column, next(row), self._declared.get(name))
+            for name, column in self._columns.items()
         }
 
 
@@ -63,18 +63,18 @@ class _Source:
         self._fields, self._keys, self._whens = _Fields(connection, part), part.outward_columns, part.whens
         results = [
             *self._fields.select,
-            *(f"CAST({quoted(name)} AS BINARY)" for name in self._keys),
+            *(_exact(table, quoted(name)) for name in self._keys),
             *(f"({condition}) IS TRUE" for condition in (*self._whens.values(), part.config.where or "TRUE")),
         ]
         self.select = [f"{alias}.checker_result{number}" for number in range(len(results))]
         self.order = [f"{alias}.{quoted(name)} {direction}" for name, direction in part.order_by]
         self.tie_break = [f"{alias}.{quoted(name)}" for name in table.primary_key] or [
-            f"CAST({alias}.{quoted(name)} AS BINARY)" for name in used
+            _exact(table, f"{alias}.{quoted(name)}") for name in used
         ]
         columns = [*map(quoted, used), *(["ROW_NUMBER() OVER () AS checker_row"] if numbered else [])]
         columns += [f"{sql} AS checker_result{number}" for number, sql in enumerate(results)]
         condition = part.config.where if filtered and part.config.where else "TRUE"
-        self.sql = f"(SELECT {', '.join(columns)} FROM {quoted(table.name)} WHERE {condition}) AS {alias}"
+        self.sql = f"(SELECT {', '.join(columns)} FROM {table.sql} WHERE {condition}) AS {alias}"
 
     def take(self, row: Iterator[Any]) -> Record:
         """Consumes this source's share of an iterator."""
@@ -89,7 +89,8 @@ def read_roots(connection: Connection, root: Part) -> dict[int | str, Record]:
     parts = [f"item.{quoted(column.name)}" for column in key]
     as_is = (*INTEGER_TYPES, "binary", "varbinary")
     parts = [
-        sql if column.type in as_is else f"CONCAT({sql})" for column, sql in zip(key, parts, strict=True)
+        sql if column.type in as_is else root.table.flavour.key_text(column, sql)
+        for column, sql in zip(key, parts, strict=True)
     ]
     records = {}
     for row in query(connection, f"SELECT {', '.join([*parts, *source.select])} FROM {source.sql}"):
@@ -113,9 +114,9 @@ def read_parents(connection: Connection, part: Part) -> dict[Spelling, list[Reco
 def read_totals(connection: Connection, above: Table, part: Part) -> dict[Spelling | None, Record]:
     """For a part whose fields are aggregates. None stands for a row above that has no rows here."""
     counted = part.target or part
-    fields, table = _Fields(connection, counted), quoted(counted.table.name)
+    fields, table = _Fields(connection, counted), counted.table
     exact = {
-        f"checker_{number}": f"CAST(above.{quoted(name)} AS BINARY)" for number, name in enumerate(part.on)
+        f"checker_{number}": _exact(above, f"above.{quoted(name)}") for number, name in enumerate(part.on)
     }
     # Only the counted table's columns are in sight of the aggregates, under that table's own name.
     select = [*(f"{sql} AS {alias}" for alias, sql in exact.items()), "item.*"]
@@ -125,11 +126,11 @@ def read_totals(connection: Connection, above: Table, part: Part) -> dict[Spelli
             f"JOIN {kept_rows(part)} AS link ON {joined(part.table, part.on, 'above', 'link')} "
             f"JOIN {kept_rows(counted)} AS item ON {joined(counted.table, counted.on, 'link', 'item')}"
         )
-    rows = f"(SELECT {', '.join(select)} FROM {_distinct_spellings(above, part.on)} {joins}) AS {table}"
+    rows = f"(SELECT {', '.join(select)} FROM {_distinct_spellings(above, part.on)} {joins}) AS {table.alias}"
     grouped = query(
         connection, f"SELECT {', '.join([*exact, *fields.select])} FROM {rows} GROUP BY {', '.join(exact)}"
     )
-    (of_none,) = query(connection, f"SELECT {', '.join(fields.select)} FROM {table} WHERE FALSE")
+    (of_none,) = query(connection, f"SELECT {', '.join(fields.select)} FROM {table.sql} WHERE FALSE")
     totals: dict[Spelling | None, Record] = {None: Record(fields.take(iter(of_none)))}
     return totals | {row[: len(exact)]: Record(fields.take(iter(row[len(exact) :]))) for row in grouped}
 
@@ -177,12 +178,16 @@ def _rows_by_spelling(
     exact = [f"above.checker_{number}" for number in range(len(on))]
     rows = query(
         connection,
-        f"{_SELECT} {', '.join([*exact, *select])} FROM {_distinct_spellings(above, on)} {joins} "
-        f"ORDER BY {', '.join(order)}",
+        f"{above.flavour.phrases.select} {', '.join([*exact, *select])} "
+        f"FROM {_distinct_spellings(above, on)} {joins} ORDER BY {', '.join(order)}",
     )
     return [(row[: len(on)], row[len(on) :]) for row in rows]
 
 
 def _distinct_spellings(above: Table, names: Collection[str]) -> str:
-    exact = (f"CAST({quoted(name)} AS BINARY) AS checker_{number}" for number, name in enumerate(names))
-    return f"(SELECT DISTINCT {', '.join([*map(quoted, names), *exact])} FROM {quoted(above.name)}) AS above"
+    exact = (f"{_exact(above, quoted(name))} AS checker_{number}" for number, name in enumerate(names))
+    return f"(SELECT DISTINCT {', '.join([*map(quoted, names), *exact])} FROM {above.sql}) AS above"
+
+
+def _exact(table: Table, stored: str) -> str:
+    return table.flavour.phrases.exact.format(stored)

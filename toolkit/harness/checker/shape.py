@@ -46,7 +46,8 @@ class Part:
 
     @cached_property
     def is_aggregate(self) -> bool:
-        return any(_parsed(sql).find(sqlglot.exp.AggFunc) for sql in (self.target or self).fields.values())
+        fields = (self.target or self).fields.values()
+        return any(_parsed(sql, self.table.flavour.grammar).find(sqlglot.exp.AggFunc) for sql in fields)
 
     @property
     def ancestors_have_relations(self) -> bool:
@@ -61,7 +62,10 @@ class Part:
 
     def columns_in(self, sql: str) -> list[str]:
         by_folded_name = {name.lower(): name for name in self.table.columns}
-        return [by_folded_name[named.name.lower()] for named in _parsed(sql).find_all(sqlglot.exp.Column)]
+        names = [
+            named.name for named in _parsed(sql, self.table.flavour.grammar).find_all(sqlglot.exp.Column)
+        ]
+        return [name if name in self.table.columns else by_folded_name[name.lower()] for name in names]
 
     def column_behind(self, name: str) -> str | None:
         """The column that a field shows as it is, perhaps under another name."""
@@ -115,16 +119,18 @@ class Part:
 
 
 @cache
-def _parsed(sql: str) -> sqlglot.exp.Expr:
-    return sqlglot.parse_one(re.sub(r"(?i)\butc_timestamp\b(?!`)", "CURRENT_TIMESTAMP", sql), read="mysql")
+def _parsed(sql: str, grammar: str) -> sqlglot.exp.Expr:
+    # A plain column comes in the harness's own quotes.
+    grammar = "mysql" if sql.startswith("`") else grammar
+    return sqlglot.parse_one(re.sub(r"(?i)\butc_timestamp\b(?!`)", "CURRENT_TIMESTAMP", sql), read=grammar)
 
 
 def _named_sql(written: str, table: Table) -> tuple[str, str]:
     if written in table.columns:
         return written, quoted(written)
     *_, last = re.finditer(r"(?i)\sas\s", written)
-    sql, name = written[: last.start()].strip(), written[last.end() :].strip().strip("`")
-    renamed = [column for column in table.columns if column.lower() == sql.strip("`").lower()]
+    sql, name = written[: last.start()].strip(), written[last.end() :].strip().strip('`"')
+    renamed = [column for column in table.columns if column.lower() == sql.strip('`"').lower()]
     return name, quoted(renamed[0]) if renamed else sql
 
 
@@ -179,7 +185,7 @@ def joined(part_table: Table, on: dict[str, str], above_alias: str, alias: str) 
     for above_name, name in on.items():
         column, value = part_table.columns[name], f"{above_alias}.{quoted(above_name)}"
         if column.collation:
-            value = f"CONVERT({value} USING {column.charset}) COLLATE {column.collation}"
+            value = part_table.flavour.collated(column, value)
         equalities.append(f"{alias}.{quoted(name)} = {value}")
     return " AND ".join(equalities)
 
@@ -189,11 +195,9 @@ def kept_rows(part: Part) -> str:
     tests = [f"({part.config.where or 'TRUE'})"]
     for relation in part.relations.values():
         if relation.rules and relation.rules.require:
-            has_some = (
-                f"({relation.rules.when or 'TRUE'}) IS TRUE AND {has_rows(relation, quoted(part.table.name))}"
-            )
+            has_some = f"({relation.rules.when or 'TRUE'}) IS TRUE AND {has_rows(relation, part.table.alias)}"
             tests.append(f"{'NOT' if relation.rules.require == 'none' else ''} ({has_some})")
-    return f"(SELECT * FROM {quoted(part.table.name)} WHERE {' AND '.join(tests)})"
+    return f"(SELECT * FROM {part.table.sql} WHERE {' AND '.join(tests)})"
 
 
 def has_rows(part: Part, above_alias: str) -> str:

@@ -1,85 +1,23 @@
-"""A stored value as a document shows it."""
+"""What is the same about values and ids on every kind of database."""
 
-import base64
 import re
-import struct
 from collections.abc import Sequence
-from contextlib import suppress
-from datetime import UTC, datetime, timedelta
-from typing import Any
+from datetime import datetime, timedelta
 
-from toolkit.harness.checker import exact_json
 from toolkit.harness.checker.schema import Column
 
 INTEGER_TYPES = ("tinyint", "smallint", "mediumint", "int", "bigint")
 
 
-def selected(column: Column, stored: str, declared: str | None = None) -> str:
-    """SQL that reads the value whole, in any session time zone. `declared` is from the config's `types`."""
-    if declared == "geo_point":
-        return f"ST_AsBinary(ST_GeomFromWKB(SUBSTRING(CAST({stored} AS BINARY), 5)))"
-    if declared in ("text", "keyword") and column.type in (
-        *INTEGER_TYPES,
-        "year",
-        "decimal",
-        "float",
-        "double",
-    ):
-        return f"CONCAT({stored})"
-    match column.type:
-        case "date" | "datetime" | "time":
-            return f"CONCAT({stored})"
-        case "timestamp":
-            return f"UNIX_TIMESTAMP({stored})"
-        case "float":
-            return f"CAST({stored} AS DOUBLE)"
-        case "bit":
-            return f"{stored} + 0"
-    return stored
+def is_declared_date(column: Column, declared: str | None) -> bool:
+    return declared == "date" and (column.type in INTEGER_TYPES or bool(column.collation))
 
 
-def shown(column: Column, value: Any, declared: str | None = None) -> Any:
-    if value is None:
-        return None
-    if declared == "boolean":
-        return bool(value)
-    if declared == "geo_point":
-        return dict(zip(("lon", "lat"), struct.unpack("<dd", value[5:]), strict=True))
-    if declared in ("object", "nested"):
-        return exact_json.decode(value)
-    if declared in ("text", "keyword") and isinstance(value, bytes):
-        return (value.rstrip(b"\0") if column.type == "binary" else value).decode()
-    if declared in ("text", "keyword") and column.type in (*INTEGER_TYPES, "year", "bit", "float"):
-        return str(value)
-    if declared == "date" and column.type in INTEGER_TYPES:
+def declared_date(value: int | str) -> str | None:
+    if isinstance(value, int):
         return f"{datetime(1970, 1, 1) + timedelta(seconds=value):%Y-%m-%dT%H:%M:%S}Z" if value else None
-    if declared == "date" and column.collation:
-        is_zero = re.match(r"0000|\d{4}-00|\d{4}-\d\d-00", value)
-        return None if is_zero or not value else re.sub(r"^(\d{4}-\d\d-\d\d) ([\d:]{1,8})$", r"\1T\2", value)
-    match column.type:
-        case "date" | "datetime":
-            year_month_day = map(int, value[:10].split("-"))
-            return value.replace(" ", "T") if all(year_month_day) else None
-        case "timestamp":
-            seconds, point, fraction = str(value).partition(".")
-            moment = datetime.fromtimestamp(int(seconds), UTC)
-            return f"{moment:%Y-%m-%dT%H:%M:%S}{point}{fraction}Z" if value else None
-        case "float":
-            return _shortest(value)
-        case "set":
-            return [member for member in value.split(",") if member]
-        case "json":
-            return exact_json.decode(value)
-    return base64.b64encode(value).decode() if isinstance(value, bytes) else value
-
-
-def _shortest(stored: float) -> float:
-    for decimals in range(9):
-        candidate = float(f"{stored:.{decimals}e}")
-        with suppress(OverflowError):
-            if struct.unpack("<f", struct.pack("<f", candidate)) == (stored,):
-                return candidate
-    return stored
+    is_zero = re.match(r"0000|\d{4}-00|\d{4}-\d\d-00", value)
+    return None if is_zero or not value else re.sub(r"^(\d{4}-\d\d-\d\d) ([\d:]{1,8})$", r"\1T\2", value)
 
 
 def id_text(parts: Sequence[object]) -> str:

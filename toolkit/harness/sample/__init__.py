@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 from toolkit.bundled import SCHEMA_DIR
 from toolkit.config import DatabaseConfig
 from toolkit.database.session import Database, Session
-from toolkit.database.sql import quote
 from toolkit.errors import ConfigError
+from toolkit.harness.flavours import flavour_named
 from toolkit.harness.subject.usercode import load_file
 
 if TYPE_CHECKING:
@@ -36,8 +36,7 @@ class Sample:
 
     def load_url(self, url: str, size: int, seed: int) -> None:
         with Database(DatabaseConfig(url=url)).connect() as session:
-            self.create_tables(session)
-            session.execute("SET foreign_key_checks = 0")
+            finishing = self._begin_tables(session)
             # The server stores one batch while the next is generated.
             with ThreadPoolExecutor(1) as writer:
                 stored: Future[None] | None = None
@@ -47,15 +46,23 @@ class Sample:
                     stored = writer.submit(insert_rows, session, rows)
                 if stored:
                     stored.result()
-            tables = ", ".join(quote(name) for (name,) in session.rows("SHOW TABLES"))
-            # Statistics lag behind a bulk load, and the first queries would be planned for empty tables.
-            session.rows(f"ANALYZE TABLE {tables}")
+            for statement in finishing:
+                session.rows(statement)
 
     def create_tables(self, session: Session) -> None:
-        if session.rows("SHOW TABLES"):
+        for statement in self._begin_tables(session):
+            session.rows(statement)
+
+    def _begin_tables(self, session: Session) -> list[str]:
+        """Gives the statements that finish them, once their rows are in."""
+        flavour = flavour_named(session.dialect.name)
+        if session.rows(flavour.phrases.tables):
             raise ConfigError("The database already has tables. Load the sample into an empty one.")
-        for statement in (self.directory / "tables.sql").read_text(encoding="utf-8").split(";\n")[:-1]:
+        written = (self.directory / "tables.sql").read_text(encoding="utf-8").split(";\n")[:-1]
+        beginning, finishing = flavour.creating(written)
+        for statement in beginning:
             session.execute(statement)
+        return finishing
 
     def generate(self, size: int, seed: int) -> Iterable[Rows]:
         # By path, because the directory is inside the package in a wheel and beside it in a checkout.
@@ -69,10 +76,14 @@ def bundled_sample() -> Sample:
 
 
 def insert_rows(session: Session, rows_by_table: Rows) -> None:
+    quote = session.dialect.quote
     with session.transaction(), session.translated_errors():
         for table, rows in rows_by_table.items():
             columns, slots = ", ".join(map(quote, rows[0])), ", ".join(["%s"] * len(rows[0]))
             session.connection.exec_driver_sql(
                 f"INSERT INTO {quote(table)} ({columns}) VALUES ({slots})",
-                [tuple(row.values()) for row in rows],
+                [
+                    tuple(int(each) if isinstance(each, bool) else each for each in row.values())
+                    for row in rows
+                ],
             )

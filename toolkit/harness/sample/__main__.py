@@ -10,7 +10,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         "python -m toolkit.harness.sample", description="Load the bundled sample."
     )
-    parser.add_argument("url", help="an empty database, as mysql://USER:PASSWORD@HOST/DATABASE")
+    parser.add_argument(
+        "url", help="an empty database, as mysql://USER:PASSWORD@HOST/DATABASE or postgresql://..."
+    )
     parser.add_argument(
         "--size", type=int, default=10_000, help="rows of the default entity (default: 10000)"
     )

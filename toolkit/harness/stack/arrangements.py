@@ -8,7 +8,7 @@ from typing import Literal, get_args
 from toolkit.errors import ConfigError, did_you_mean
 from toolkit.harness.stack.cluster import search_cluster
 from toolkit.harness.stack.killable import Killable
-from toolkit.harness.stack.local_database import has_mariadb, launch_database
+from toolkit.harness.stack.local_database import launch_database
 from toolkit.harness.stack.local_proxy import local_proxy
 from toolkit.harness.stack.local_search import VERSIONS, launch_search
 from toolkit.harness.stack.replication import Replication, replicated_database
@@ -37,7 +37,7 @@ def arranged(shared: Stack, kind: Kind) -> Iterator[Arrangement]:
     if kind == "shared":
         yield own
         return
-    flavour = shared.database.flavour if has_mariadb() else "mysql"
+    flavour = "auto" if shared.database.flavour == "mariadb" else shared.database.flavour
     version = next((each for each in VERSIONS if f" {each}." in shared.search.description), None)
     database, search = shared.database, shared.search
     with ExitStack() as cleanup:

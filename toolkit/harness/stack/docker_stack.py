@@ -16,7 +16,13 @@ from toolkit.harness.stack.stack import Stack
 from toolkit.harness.stack.startup import wait_until_ready
 from toolkit.harness.stack.toxiproxy_link import Api, Route, Toxiproxy
 
-DATABASE_PORT = 3306
+_MYSQL_OPTIONS = "--character-set-server=utf8mb4 --max-connections=500"
+# For each database: its port, its admin, the variable that sets that one's password, and its options.
+_DATABASES = {
+    "mariadb": (3306, "root", "MARIADB_ROOT_PASSWORD", _MYSQL_OPTIONS),
+    "mysql": (3306, "root", "MYSQL_ROOT_PASSWORD", _MYSQL_OPTIONS),
+    "postgresql": (5432, "postgres", "POSTGRES_PASSWORD", "--max_connections=300"),
+}
 SEARCH_PORT = 9200
 TOXIPROXY_PORT = 8474
 # A container's ports are published when it starts, so links draw on a fixed set.
@@ -37,6 +43,7 @@ ELASTICSEARCH_ENVIRONMENT = {**SETTINGS, **elasticsearch.SETTINGS, "ES_JAVA_OPTS
 def docker_stack(flavour: str, search_version: str) -> Iterator[Stack]:
     flavour = "mariadb" if flavour == "auto" else flavour
     password = secrets.token_hex(16)
+    port, admin, variable, options = _DATABASES[flavour]
     with container_group() as group:
         # OpenSearch's image comes with the k-NN plugin.
         environment = (
@@ -44,18 +51,14 @@ def docker_stack(flavour: str, search_version: str) -> Iterator[Stack]:
         )
         node = group.start("The search engine", SEARCH_IMAGES[search_version], [SEARCH_PORT], environment)
         server = group.start(
-            DATABASE_NAMES[flavour],
-            DATABASE_IMAGES[flavour],
-            [DATABASE_PORT],
-            {f"{flavour.upper()}_ROOT_PASSWORD": password},
-            "--character-set-server=utf8mb4 --max-connections=500",
+            DATABASE_NAMES[flavour], DATABASE_IMAGES[flavour], [port], {variable: password}, options
         )
         database = wait_until_ready(
             server,
-            partial(probe_database, LOOPBACK, server.published(DATABASE_PORT), flavour, "root", password),
+            partial(probe_database, LOOPBACK, server.published(port), flavour, admin, password),
         )
         search = wait_until_ready(node, partial(probe_search, LOOPBACK, node.published(SEARCH_PORT)))
-        upstreams = {database.port: server.address(DATABASE_PORT), search.port: node.address(SEARCH_PORT)}
+        upstreams = {database.port: server.address(port), search.port: node.address(SEARCH_PORT)}
         with Stack("docker", database, search, partial(_toxiproxy, group, upstreams)) as stack:
             yield stack
 

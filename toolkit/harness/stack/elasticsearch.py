@@ -27,14 +27,17 @@ def command(
     prefix: Path, config: Path, jvm_options: Sequence[str]
 ) -> tuple[list[str | Path], dict[str, str]]:
     """With its environment."""
+    # It refuses a config that lies inside its temporary directory.
+    temporary = config.with_name("tmp")
+    temporary.mkdir()
     (config / "jvm.options").write_text(
-        "\n".join([*jvm_options, f"-Djava.io.tmpdir={config.parent}", "-XX:-UsePerfData"])
+        "\n".join([*jvm_options, f"-Djava.io.tmpdir={temporary}", "-XX:-UsePerfData"])
     )
     environment = {
         "PATH": "/usr/bin:/bin",
         "ES_JAVA_HOME": str(prefix / "lib/jvm"),
         "ES_PATH_CONF": str(config),
-        "ES_TMPDIR": str(config.parent),
+        "ES_TMPDIR": str(temporary),
         "CLI_JAVA_OPTS": "-XX:TieredStopAtLevel=1 -XX:-UsePerfData",
     }
     return [prefix / f"elasticsearch-{_BUILD}/bin/elasticsearch"], environment

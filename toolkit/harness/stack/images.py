@@ -17,6 +17,7 @@ class Image:
 DATABASE_IMAGES = {
     "mariadb": Image("TOOLKIT_MARIADB_IMAGE", "mariadb:10.11.19"),
     "mysql": Image("TOOLKIT_MYSQL_IMAGE", "mysql:8.4.2"),
+    "postgresql": Image("TOOLKIT_POSTGRESQL_IMAGE", "postgres:18.1"),
 }
 SEARCH_IMAGES = {
     "2.19": Image("TOOLKIT_OPENSEARCH_IMAGE", "opensearchproject/opensearch:2.19.1"),

@@ -1,10 +1,10 @@
-"""MariaDB from the machine, or MySQL from conda-forge."""
+"""A database as a local process: MariaDB from the machine, or MySQL or PostgreSQL from conda-forge."""
 
 import os
 import secrets
 import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -14,6 +14,7 @@ from toolkit.harness.stack.cache import cached
 from toolkit.harness.stack.conda_forge import install_from_conda_forge
 from toolkit.harness.stack.killable import Killable
 from toolkit.harness.stack.local_process import LOOPBACK, local_process, reserved_port
+from toolkit.harness.stack.postgresql import launch_postgresql
 from toolkit.harness.stack.servers import DATABASE_NAMES, DatabaseServer, probe_database
 from toolkit.harness.stack.startup import failure
 from toolkit.harness.stack.tether import scratch_directory
@@ -47,9 +48,15 @@ def has_mariadb() -> bool:
     return _find("mariadbd") is not None
 
 
-@contextmanager
-def launch_database(flavour: str, arguments: Sequence[str] = ()) -> Iterator[Killable[DatabaseServer]]:
+def launch_database(
+    flavour: str, arguments: Sequence[str] = ()
+) -> AbstractContextManager[Killable[DatabaseServer]]:
     check_flavour(flavour)
+    return launch_postgresql(arguments) if flavour == "postgresql" else _launch_mysql(flavour, arguments)
+
+
+@contextmanager
+def _launch_mysql(flavour: str, arguments: Sequence[str]) -> Iterator[Killable[DatabaseServer]]:
     if flavour == "auto":
         flavour = "mariadb" if has_mariadb() else "mysql"
     name = DATABASE_NAMES[flavour]

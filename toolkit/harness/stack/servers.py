@@ -7,12 +7,11 @@ from http.client import HTTPConnection, HTTPException
 from typing import Any, Protocol, Self
 from urllib.parse import quote
 
-import pymysql
-
-from toolkit.harness.sql import Connection, query, quoted
+from toolkit.harness.flavours import flavour_named
+from toolkit.harness.sql import Connection, phrases, query, quoted
 from toolkit.harness.stack.link import Link
 
-DATABASE_NAMES = {"mariadb": "MariaDB", "mysql": "MySQL"}
+DATABASE_NAMES = {"mariadb": "MariaDB", "mysql": "MySQL", "postgresql": "PostgreSQL"}
 
 
 @dataclass(frozen=True)
@@ -42,28 +41,19 @@ class DatabaseServer(Server):
     password: str = field(repr=False)
 
     def url(self, database: str) -> str:
-        return f"mysql+pymysql://{self.user}:{self.password}@{self.host}:{self.port}/{quote(database)}"
+        scheme = flavour_named(self.flavour).scheme
+        return f"{scheme}://{self.user}:{self.password}@{self.host}:{self.port}/{quote(database)}"
 
     def connect(self, database: str | None = None) -> Connection:
-        return pymysql.connect(
-            host=self.host,
-            port=self.port,
-            user=self.user,
-            password=self.password,
-            database=database,
-            charset="utf8mb4",
-            autocommit=True,
-        )
+        return flavour_named(self.flavour).connect(self, database)
 
     def create_database(self, name: str) -> None:
-        self._execute(f"CREATE DATABASE {quoted(name)} CHARACTER SET utf8mb4")
+        with self.connect() as connection:
+            query(connection, phrases(connection).create_database.format(quoted(name)))
 
     def drop_database(self, name: str) -> None:
-        self._execute(f"DROP DATABASE IF EXISTS {quoted(name)}")
-
-    def _execute(self, statement: str) -> None:
         with self.connect() as connection:
-            query(connection, statement)
+            query(connection, phrases(connection).drop_database.format(quoted(name)))
 
 
 @dataclass(frozen=True)
@@ -85,8 +75,9 @@ def probe_database(host: str, port: int, flavour: str, user: str, password: str)
     server = DatabaseServer(host, port, "", flavour, user, password)
     try:
         with server.connect() as connection:
-            [(version,)] = query(connection, "SELECT SUBSTRING_INDEX(VERSION(), '-', 1)")
-    except pymysql.OperationalError:
+            [(version,)] = query(connection, phrases(connection).version)
+        server = flavour_named(flavour).application_account(server)
+    except flavour_named(flavour).error:
         return None
     return replace(server, description=f"{DATABASE_NAMES[flavour]} {version}")
 

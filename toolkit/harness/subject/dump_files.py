@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from toolkit.errors import ConfigError
+from toolkit.harness.subject.postgresql_dumps import unpacked_archive
 from toolkit.harness.subject.sql_script import with_unix_line_ends
 
 _MOST_BYTES = 2**30
@@ -18,6 +19,8 @@ _MOST_BYTES = 2**30
 
 def read_dump(path: Path) -> bytes:
     try:
+        if archived := unpacked_archive(path):
+            return archived
         parts = _unzipped(path) if path.suffix.lower() == ".zip" else [_decompressed(path)]
     except (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
         raise ConfigError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from None

@@ -4,12 +4,11 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-import pymysql
-from pymysql.constants import ER
-
 from toolkit.errors import ConfigError
+from toolkit.harness.flavours import flavour_of
 from toolkit.harness.stack import DatabaseServer
 from toolkit.harness.subject.dump_files import read_dump
+from toolkit.harness.subject.postgresql_dumps import is_from_pg_dump, load_script
 from toolkit.harness.subject.sql_script import Statement, split
 
 _VERSION_MARKS = re.compile(rb"/\*M?!\d*|\*/")
@@ -28,6 +27,7 @@ _QUALIFIED = re.compile(
     rb"(?i)\b(?:INTO|FROM|JOIN|UPDATE|TABLES?|EXISTS|REFERENCES)[\s(]+(%b)\.(%b)" % (_NAME, _NAME)
 )
 _ONLY_ON_MYSQL = re.compile(rb"(?i)COLLATE[ =]+\w+_0900_")
+_NO_SUCH_DATABASE, _NO_SUCH_TABLE = 1049, 1146
 _SERVERS_OWN = {"mysql", "sys", "information_schema", "performance_schema"}
 # phpMyAdmin can add its own settings to an export, as rows for this database.
 _PHPMYADMIN = "phpmyadmin"
@@ -38,17 +38,22 @@ class Dump:
         self._path = path
         self._text = read_dump(path)
         self._used: set[str] = set()
-        self._statements = list(self._for_one_database())
-        if not self._statements:
+        self._is_from_pg_dump = is_from_pg_dump(self._text)
+        self._statements = [] if self._is_from_pg_dump else list(self._for_one_database())
+        if not (self._statements or self._is_from_pg_dump):
             raise ConfigError(f"{path} holds no SQL statements to load. Check that the dump succeeded.")
 
     @property
-    def needs_mysql(self) -> bool:
-        return any(
+    def flavour(self) -> str:
+        """The kind of server that it must be loaded into."""
+        if self._is_from_pg_dump:
+            return "postgresql"
+        needs_mysql = any(
             _ONLY_ON_MYSQL.search(statement.sql)
             for statement in self._statements
             if not _DATA.match(statement.sql)
         )
+        return "mysql" if needs_mysql else "auto"
 
     @property
     def tables(self) -> set[str]:
@@ -67,13 +72,17 @@ class Dump:
         return named & self._used if self._used else named
 
     def load(self, server: DatabaseServer, database: str) -> None:
+        if server.flavour == "postgresql":
+            return load_script(self._text, self._path, server, database)
+        if self._is_from_pg_dump:
+            raise ConfigError(f"pg_dump wrote {self._path}. Choose its server with --database postgresql.")
         with server.connect(database) as connection, connection.cursor() as cursor:
             connection.autocommit(False)
             for statement in self._statements:
                 try:
                     # Bytes, as binary columns are dumped raw.
                     cursor.execute(statement.sql)
-                except pymysql.MySQLError as error:
+                except flavour_of(connection).error as error:
                     line = self._text.count(b"\n", 0, statement.offset) + 1
                     raise ConfigError(
                         f"{server.description} refused line {line} of {self._path}: {error.args[-1]}.\n"
@@ -107,7 +116,7 @@ class Dump:
 
 
 def _advice(code: int) -> str:
-    if code in (ER.BAD_DB_ERROR, ER.NO_SUCH_TABLE):
+    if code in (_NO_SUCH_DATABASE, _NO_SUCH_TABLE):
         return "Only one database is loaded. Give a dump of its tables first, and leave out whatever reads another."
     return "If another kind of server wrote the dump, choose it with --database."
 

@@ -8,7 +8,7 @@ from typing import Any
 from toolkit.config.loading import config_from, read_toml
 from toolkit.errors import ConfigError
 from toolkit.harness.sample import bundled_sample
-from toolkit.harness.sql import query, quoted
+from toolkit.harness.sql import phrases, query, quoted
 from toolkit.harness.stack import DatabaseServer
 from toolkit.harness.subject.dumps import Dump
 from toolkit.outbox.migrations import table_names
@@ -53,7 +53,7 @@ def own_subject(config_path: Path, dump_paths: Sequence[Path]) -> Subject:
         config_path.absolute(),
         lambda server, database, seed: load_dumps(dumps, server, database),
         next(iter(named), None),
-        "mysql" if any(dump.needs_mysql for dump in dumps) else "auto",
+        next((dump.flavour for dump in dumps if dump.flavour != "auto"), "auto"),
     )
 
 
@@ -81,7 +81,7 @@ def without_servers(config_path: Path) -> dict[str, Any]:
 def _forget_dumped_queue(server: DatabaseServer, database: str) -> None:
     """Its rows speak of another index. The outbox keeps the shape that the user gave it."""
     with server.connect(database) as connection:
-        for (table,) in query(connection, "SHOW TABLES"):
+        for (table,) in query(connection, phrases(connection).tables):
             if table in table_names():
                 query(
                     connection, f"{'TRUNCATE' if table == 'reindex_outbox' else 'DROP'} TABLE {quoted(table)}"

@@ -159,15 +159,15 @@ class Grower:
         return {name: value for name, value in new.items() if value is not None}
 
     def _read_examples(self, part: Part, following: Part | None) -> list[dict[str, Any]]:
-        rows, table = self._tables[part.table.name], quoted(part.table.name)
+        rows, table = self._tables[part.table.name], part.table.alias
         tests = [has_rows(part.target, table)] if part.target else ["TRUE"]
         tests += (
             [f"({following.rules.when})"] if following and following.rules and following.rules.when else []
         )
-        order = ", ".join(map(quoted, rows.table.primary_key)) or "NULL"
+        order = f"ORDER BY {', '.join(map(quoted, rows.table.primary_key))}" if rows.table.primary_key else ""
         found = rows.writer.read(
             f"SELECT {', '.join(map(quoted, rows.columns_used))} FROM {kept_rows(part)} AS {table} "
-            f"WHERE {' AND '.join(tests)} ORDER BY {order} LIMIT {_EXAMPLES}"
+            f"WHERE {' AND '.join(tests)} {order} LIMIT {_EXAMPLES}"
         )
         return [dict(zip(rows.columns_used, row, strict=True)) for row in found]
 

@@ -108,7 +108,8 @@ class Rows:
                 changes |= self._distinct(names)
         stamp, values = self._stamped(key, changes)
         self.writer.write(
-            f"INSERT INTO {quoted(self.table.name)} ({', '.join(map(quoted, self._writable))}) "
+            f"INSERT INTO {self.table.sql} ({', '.join(map(quoted, self._writable))}) "
+            f"{self.table.flavour.phrases.overriding} "
             f"SELECT {', '.join(values.get(name, quoted(name)) for name in self._writable)} "
             f"FROM {self._matching(key)}"
         )
@@ -123,7 +124,7 @@ class Rows:
         assignments = [f"{quoted(name)} = {sql}" for name, sql in {**values, **expressions}.items()]
         if not assignments:
             raise Refused(f"{self.table.name} has no column to change")
-        self.writer.write(f"UPDATE {quoted(self.table.name)} SET {', '.join(assignments)} {self._where(key)}")
+        self.writer.write(f"UPDATE {self.table.sql} SET {', '.join(assignments)} {self._where(key)}")
         return stamp
 
     def _stamped(self, key: Key, changes: Mapping[str, Any]) -> tuple[int, dict[str, str]]:
@@ -133,16 +134,20 @@ class Rows:
         return stamp, {name: self.writer.literal(value) for name, value in values.items()}
 
     def _where(self, key: Key) -> str:
-        equal = (f"{quoted(name)} <=> {self.writer.literal(value)}" for name, value in key.items())
-        return f"WHERE {' AND '.join(equal)} LIMIT 1"
+        equal = (
+            f"{quoted(name)} {'IS' if value is None else '='} {self.writer.literal(value)}"
+            for name, value in key.items()
+        )
+        return self.table.flavour.one_row(self.table, " AND ".join(equal))
 
     def _matching(self, key: Key) -> str:
-        return f"{quoted(self.table.name)} {self._where(key)}"
+        return f"{self.table.sql} {self._where(key)}"
 
     def _pick(self, table: str, names: list[str], count: int) -> list[Key]:
-        seeded = f"RAND({self.random.randrange(2**31)})"
+        flavour, columns = self.table.flavour, ", ".join(map(quoted, names))
+        seeded = flavour.shuffled(columns, self.random.randrange(2**31))
         rows = self.writer.read(
-            f"SELECT {', '.join(map(quoted, names))} FROM {quoted(table)} ORDER BY {seeded} LIMIT {count}"
+            f"SELECT {columns} FROM {flavour.table_sql(table)} ORDER BY {seeded} LIMIT {count}"
         )
         return [dict(zip(names, row, strict=True)) for row in rows]
 
@@ -171,10 +176,10 @@ class Rows:
         return self._any_parent(self._choose(links))
 
     def _unused(self, column: Column) -> object:
+        if column.is_array:
+            return None
         if column.type in (*INTEGER_TYPES, "decimal"):
-            ((stored,),) = self.writer.read(
-                f"SELECT MAX({quoted(column.name)}) FROM {quoted(self.table.name)}"
-            )
+            ((stored,),) = self.writer.read(f"SELECT MAX({quoted(column.name)}) FROM {self.table.sql}")
             highest = max(self._highest.get(column.name, 0), int(stored or 0))
             self._highest[column.name] = self.stamps.reserve(highest + 1)
             return self._highest[column.name]

@@ -236,7 +236,7 @@ def _holds_stamp(column: Column) -> bool:
         fits = (column.length or 0) >= DIGITS
     else:
         fits = column.type in ("mediumint", "int", "bigint", "double")
-    return fits and not column.generated
+    return fits and not (column.generated or column.is_array)
 
 
 def _distinct(lists: Iterable[Iterable[str]]) -> list[str]:

@@ -2,35 +2,31 @@
 
 from contextlib import suppress
 
-import pymysql
-
+from toolkit.harness.flavours import flavour_named
 from toolkit.harness.sql import Connection, query
 from toolkit.harness.stack import DatabaseServer
-
-# Strict, so that a value is refused and never cut short; but stored zero dates can still be copied.
-_SESSION = "SET time_zone = '+00:00', sql_mode = 'STRICT_ALL_TABLES'"
 
 
 class Connections:
     def __init__(self, server: DatabaseServer, database: str) -> None:
         self.server = server
-        self._database = database
+        self.database = database
+        self.flavour = flavour_named(server.flavour)
         self._made: list[Connection] = []
 
     def new(self) -> Connection:
-        connection = self.server.connect(self._database)
+        connection = self.server.connect(self.database)
         self._made.append(connection)
-        query(connection, _SESSION)
+        query(connection, self.flavour.phrases.session)
         return connection
 
     def reopen(self) -> None:
         """After the server has been restarted or replaced."""
-        self.close()
         for connection in self._made:
-            connection.connect()
-            query(connection, _SESSION)
+            self.flavour.reconnect(connection)
+            query(connection, self.flavour.phrases.session)
 
     def close(self) -> None:
         for connection in self._made:
-            with suppress(pymysql.MySQLError):
+            with suppress(self.flavour.error):
                 connection.close()

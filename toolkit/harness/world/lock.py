@@ -1,10 +1,8 @@
 """The poller's lock, seen from outside."""
 
-import pymysql
-from pymysql.constants import ER
-
 from toolkit.harness.checker.history import History
-from toolkit.harness.sql import Connection, query
+from toolkit.harness.flavours import flavour_of
+from toolkit.harness.sql import Connection, phrases, query
 
 
 class PollerLock:
@@ -13,16 +11,15 @@ class PollerLock:
 
     def holder(self) -> int | None:
         """The id of its connection."""
-        holder: int | None = query(self._connection, "SELECT IS_USED_LOCK(%s)", [self._name])[0][0]
+        asking = phrases(self._connection).holder.format("%s")
+        holder: int | None = query(self._connection, asking, [self._name])[0][0]
         return holder
+
+    def is_waited_for(self) -> bool:
+        return bool(query(self._connection, phrases(self._connection).is_standing_by))
 
     def kill_connection(self) -> bool:
         """False if nobody held the lock."""
         self._history.record("fault", "kill the connection that holds the lock")
-        try:
-            query(self._connection, f"KILL {self.holder() or 0}")
-        except pymysql.MySQLError as error:
-            if error.args[0] != ER.NO_SUCH_THREAD:
-                raise
-            return False
-        return True
+        holder = self.holder()
+        return holder is not None and flavour_of(self._connection).kill(self._connection, holder)

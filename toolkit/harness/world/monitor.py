@@ -16,8 +16,8 @@ from toolkit.harness.world.engine import Engine
 
 _QUEUE = """
     SELECT COUNT(waiting), COUNT(parked), MIN(waiting), COALESCE(MAX(id), 0)
-    FROM (SELECT id, IF(status IN ('pending', 'processing'), id, NULL) AS waiting,
-          IF(status = 'failed', id, NULL) AS parked FROM reindex_outbox) AS queue
+    FROM (SELECT id, CASE WHEN status IN ('pending', 'processing') THEN id END AS waiting,
+          CASE WHEN status = 'failed' THEN id END AS parked FROM reindex_outbox) AS queue
 """
 
 

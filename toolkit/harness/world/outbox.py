@@ -7,34 +7,14 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from toolkit.harness.checker.history import History
-from toolkit.harness.sql import Connection, query
+from toolkit.harness.flavours import flavour_of
+from toolkit.harness.sql import Connection, phrases, query
 from toolkit.harness.workload.stamps import Edit
 from toolkit.harness.workload.writer import Writer
 
 DIRECT = "direct_change"
 EVERY_ROW = 2**64 - 1
 
-_MOVES = """
-    CREATE TABLE harness_moves (
-        number BIGINT AUTO_INCREMENT PRIMARY KEY, row_id BIGINT UNSIGNED NOT NULL, status VARCHAR(20) NOT NULL,
-        spent_attempt BOOL NOT NULL, moved_at DOUBLE NOT NULL, owner BIGINT UNSIGNED, KEY (row_id)) ENGINE = InnoDB
-"""
-# A lock's name is server-wide, and MySQL allows it 64 characters.
-_GATE = "CONCAT('harness.expansion.', CRC32(DATABASE()))"
-_GATE_OF_TYPE = "CONCAT('harness.cascade.', CRC32(DATABASE()), '.', CRC32({}))"
-_RECORD_MOVES = f"""
-    CREATE TRIGGER harness_record_move AFTER UPDATE ON reindex_outbox FOR EACH ROW
-    IF NEW.status <> OLD.status OR NEW.retry_count > OLD.retry_count THEN
-        INSERT INTO harness_moves (row_id, status, spent_attempt, moved_at, owner)
-        VALUES (NEW.id, NEW.status, NEW.retry_count > OLD.retry_count, UNIX_TIMESTAMP(NOW(6)), NEW.claimed_by);
-        IF NEW.status = 'done' AND JSON_LENGTH(NEW.entity_ids) = 0 THEN
-            DO GET_LOCK({_GATE}, 3600), RELEASE_LOCK({_GATE});
-        ELSEIF NEW.status = 'done' AND NEW.event_type <> '{DIRECT}' THEN
-            DO GET_LOCK({_GATE_OF_TYPE.format("NEW.entity_type")}, 3600),
-                RELEASE_LOCK({_GATE_OF_TYPE.format("NEW.entity_type")});
-        END IF;
-    END IF
-"""
 _ROWS = """
     SELECT o.id, o.entity_type, o.event_type, o.entity_ids, o.status, COALESCE(o.error, ''),
         (SELECT COUNT(*) FROM harness_moves m WHERE m.row_id = o.id AND m.status = 'processing'),
@@ -88,8 +68,11 @@ class Outbox:
     def __init__(self, connection: Connection, writer: Writer, history: History) -> None:
         self._connection, self._writer, self._history = connection, writer, history
         self._settled_up_to = 0
-        query(connection, _MOVES)
-        query(connection, _RECORD_MOVES)
+        self._phrases = phrases(connection)
+        self._expansion_gate = self._phrases.local_lock.format("expansion", "''")
+        gates = (self._expansion_gate, self._cascade_gate("NEW.entity_type"))
+        for statement in flavour_of(connection).recording_moves(*gates):
+            query(connection, statement)
 
     def rows(self, edit: Edit | None = None) -> list[Row]:
         """Those written since the world last converged; with an edit, only its own direct rows."""
@@ -131,7 +114,7 @@ class Outbox:
             self._writer.write(
                 f"INSERT INTO reindex_outbox (entity_type, entity_ids, event_type) VALUES ({values})"
             )
-            return int(self._writer.read("SELECT LAST_INSERT_ID()")[0][0])
+            return int(self._writer.read(self._phrases.last_outbox_id)[0][0])
 
     @contextmanager
     def rewriting(self, entity: str, **columns: str) -> Iterator[None]:
@@ -144,26 +127,25 @@ class Outbox:
 
     def expansions_held(self) -> AbstractContextManager[None]:
         """A worker that marks a lazy cascade as done waits inside that statement until the block ends."""
-        return self._holding(_GATE, "hold the statement that completes a cascade's expansion")
+        return self._holding(self._expansion_gate, "hold the statement that completes a cascade's expansion")
 
     def cascades_held(self, entity: str) -> AbstractContextManager[None]:
         """The same for the first of a cascade's rows of ids."""
         return self._holding(
-            _GATE_OF_TYPE.format(self._writer.literal(entity)), "hold the worker early in a cascade"
+            self._cascade_gate(self._writer.literal(entity)), "hold the worker early in a cascade"
         )
 
     def is_expansion_waiting(self) -> bool:
-        waiting = (
-            "SELECT 1 FROM information_schema.processlist "
-            "WHERE db = DATABASE() AND state = 'User lock' AND info LIKE '%expansion%'"
-        )
-        return bool(query(self._connection, waiting))
+        return bool(query(self._connection, self._phrases.is_waiting_for_expansion))
+
+    def _cascade_gate(self, entity_sql: str) -> str:
+        return self._phrases.local_lock.format("cascade", entity_sql)
 
     @contextmanager
     def _holding(self, gate: str, description: str) -> Iterator[None]:
-        query(self._connection, f"DO GET_LOCK({gate}, 3600)")
+        query(self._connection, self._phrases.lock.format(gate))
         self._history.record("fault", description)
         try:
             yield
         finally:
-            query(self._connection, f"DO RELEASE_LOCK({gate})")
+            query(self._connection, self._phrases.unlock.format(gate))

@@ -73,7 +73,7 @@ class Servers:
 
     def _uptime(self) -> int:
         with self._connections.server.connect() as connection:
-            return int(query(connection, "SHOW GLOBAL STATUS LIKE 'Uptime'")[0][1])
+            return int(query(connection, self._connections.flavour.phrases.uptime)[0][-1])
 
     @property
     def _replication(self) -> Replication:

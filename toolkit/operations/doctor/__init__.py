@@ -63,7 +63,9 @@ def _database_checks(
         except ConfigError as error:
             yield Check(f"entity {name}", "problem", str(error), "Mend the config, the table or the grant.")
     if entities:
-        yield from _or_ok("source tables", sources.tables(entities.values()), "InnoDB, with indexed joins.")
+        yield from _or_ok(
+            "source tables", sources.tables(entities.values()), "Transactional, with indexed joins."
+        )
     if len(entities) == len(deployment.config.entity):
         yield from triggers(deployment.config, session)
     yield from database.poller(deployment, session, entities.values())

@@ -3,35 +3,21 @@
 from collections.abc import Collection, Iterator
 
 from toolkit.database.catalog import Catalog
-from toolkit.database.server import is_read_only
 from toolkit.database.session import Session
-from toolkit.database.sql import quote
 from toolkit.database.tables import Table
 from toolkit.deployment import Deployment
 from toolkit.documents.entity import Entity
-from toolkit.operations.doctor.check import Check
+from toolkit.operations.doctor.check import Check, as_check
 from toolkit.outbox.heartbeat import read_pollers
 from toolkit.outbox.migrations import WrongFormat, pending_migrations, table_names
 from toolkit.outbox.privileges import lacking_privileges
 
 
 def server(session: Session) -> Iterator[Check]:
-    ((version, has_binlog, binlog_format),) = session.rows(
-        "SELECT VERSION(), @@global.log_bin, @@global.binlog_format"
-    )
-    product = "MariaDB" if session.is_mariadb else "MySQL"
-    cipher = session.rows("SHOW SESSION STATUS LIKE 'Ssl_cipher'")[0][1]
-    yield Check(
-        "database", "ok", f"{product} {version.partition('-')[0]}, {'with' if cipher else 'without'} TLS."
-    )
-    if is_read_only(session):
+    yield Check("database", "ok", f"{session.description()}.")
+    if session.is_read_only():
         yield Check("database", "problem", "The server is read-only.", "Point database.url at the primary.")
-    if session.rows("SHOW GLOBAL VARIABLES WHERE Variable_name = 'wsrep_on' AND Value = 'ON'"):
-        detail = "This is a Galera node. Its locks are its own, so a poller on another node would lead too."
-        yield Check("database", "warning", detail, "Point every poller and command at one node.")
-    if has_binlog and binlog_format == "STATEMENT":
-        detail = "binlog_format is STATEMENT, under which InnoDB refuses the poller's READ COMMITTED writes."
-        yield Check("database", "problem", detail, "SET GLOBAL binlog_format = 'ROW';")
+    yield from (as_check("database", finding) for finding in session.findings())
 
 
 def tables(session: Session) -> Iterator[Check]:
@@ -55,18 +41,22 @@ def tables(session: Session) -> Iterator[Check]:
 
 
 def transactional(name: str, table: Table) -> Iterator[Check]:
-    if not table.is_transactional:
-        detail = f"{table.name} is {table.engine}, so a change and its outbox row are not one transaction."
-        yield Check(name, "problem", detail, f"ALTER TABLE {table.sql} ENGINE = InnoDB;")
+    if table.flaw:
+        kind, fix = table.flaw
+        yield Check(
+            name,
+            "problem",
+            f"{table.name} is {kind}, so a change and its outbox row are not one transaction.",
+            fix,
+        )
 
 
 def privileges(session: Session) -> Iterator[Check]:
     for table in _own_tables(session):
         lacking = lacking_privileges(session, table.name)
         if lacking:
-            scope = f"{quote(session.value('SELECT DATABASE()'))}.{table.sql}"
             detail = f"This user lacks {', '.join(lacking)} on {table.name}."
-            yield Check("privileges", "problem", detail, session.grant_sql(", ".join(lacking), scope))
+            yield Check("privileges", "problem", detail, session.grant_sql(", ".join(lacking), table))
 
 
 def poller(deployment: Deployment, session: Session, entities: Collection[Entity]) -> Iterator[Check]:

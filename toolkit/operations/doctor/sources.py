@@ -70,6 +70,4 @@ def _indexed(
     names = [column.name for column in columns]
     if not any(index.columns and index.columns[0] in names for index in table.indexes):
         detail = f"{use} {table.name} {row_of(names)} has no index, so {when} scans that table."
-        # A TEXT or BLOB column can only be indexed by a prefix.
-        parts = (each.sql + "(191)" * each.declared_type.endswith(("text", "blob")) for each in columns)
-        yield Check("source tables", "warning", detail, f"ALTER TABLE {table.sql} ADD INDEX {row_of(parts)};")
+        yield Check("source tables", "warning", detail, table.dialect.add_index_sql(table, columns))

@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 
 from toolkit.capture.gaps import Gaps, find_gaps
-from toolkit.capture.inventory import Installed
+from toolkit.capture.triggers import generator_for
 from toolkit.config import Config
-from toolkit.database.failures import QueryError
 from toolkit.database.session import Session
-from toolkit.operations.doctor.check import Check
+from toolkit.operations.doctor.check import Check, as_check
 from toolkit.terminal import counted
 
 
@@ -16,10 +15,10 @@ def triggers(config: Config, session: Session) -> Iterator[Check]:
     if not gaps.visible:
         yield _by_the_record(config, gaps)
         return
-    faults = list(_definers(session, gaps.visible))
+    faults = [as_check("triggers", finding) for finding in generator_for(session).findings(gaps.visible)]
     for adjective, found in (("missing", gaps.missing), ("outdated", gaps.outdated)):
         if found:
-            on = ", ".join(sorted({trigger.table for trigger in found}))
+            on = ", ".join(sorted({trigger.table or "no table" for trigger in found}))
             detail = f"{counted(len(found), f'{adjective} trigger')}, on {on}."
             faults.append(Check("triggers", "problem", detail, "toolkit init --triggers"))
     yield from faults or [Check("triggers", "ok", f"All {len(gaps.visible)} match the config.")]
@@ -40,27 +39,3 @@ def _by_the_record(config: Config, gaps: Gaps) -> Check:
         detail,
         "Run `toolkit doctor` with the TRIGGER privilege to check their definer.",
     )
-
-
-def _definers(session: Session, installed: list[Installed]) -> Iterator[Check]:
-    others = session.rows(
-        "SELECT DISTINCT DEFINER FROM information_schema.TRIGGERS "
-        "WHERE TRIGGER_SCHEMA = DATABASE() AND TRIGGER_NAME IN %s AND DEFINER <> CURRENT_USER()",
-        ([trigger.name for trigger in installed],),
-    )
-    for (definer,) in others:
-        user, _, host = definer.rpartition("@")
-        try:
-            exists = session.rows("SELECT 1 FROM mysql.user WHERE User = %s AND Host = %s", (user, host))
-        except QueryError:
-            detail = f"The triggers run as {definer}, and this user cannot see whether that account exists."
-            yield Check(
-                "triggers", "warning", detail, "Run `toolkit doctor` as that user or an administrator."
-            )
-            continue
-        if not exists:
-            detail = (
-                f"The triggers run as {definer}, an account that is gone, so the application's writes fail."
-            )
-            fix = "Create that account again; or toolkit init --drop-triggers, then toolkit init --triggers"
-            yield Check("triggers", "problem", detail, fix)

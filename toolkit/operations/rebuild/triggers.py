@@ -6,15 +6,13 @@ from collections.abc import Iterable
 from toolkit.capture.gaps import Gaps, find_gaps
 from toolkit.capture.install import drop_triggers, install_triggers
 from toolkit.capture.inventory import (
-    Installed,
-    Step,
     describe_step,
     installed_triggers,
     other_entity_types,
     recorded_triggers,
 )
 from toolkit.capture.plan import CapturePlan
-from toolkit.capture.triggers import Trigger
+from toolkit.capture.triggers import Installed, Step, Trigger
 from toolkit.database.catalog import Catalog
 from toolkit.database.session import Session
 from toolkit.deployment import Deployment

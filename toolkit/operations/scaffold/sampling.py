@@ -9,7 +9,7 @@ _BYTES = 200
 
 def likely_type(connection: Queryable, table: Table, column: Column) -> str | None:
     """For `types`, where the column's own would serve a search badly."""
-    if column.declared_type.startswith("point"):
+    if column.declared_type.startswith("point") and not column.element:
         return "geo_point"
     if column.declared_type.startswith(("tinyint(1)", "bit(1)")):
         return "boolean" if _first_values(connection, table, f"{column.sql} + 0") <= {0, 1} else None

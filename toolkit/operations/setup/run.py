@@ -6,7 +6,6 @@ from functools import cached_property
 from toolkit.capture.gaps import find_gaps
 from toolkit.capture.install import doubts_for, drop_triggers, install_triggers
 from toolkit.capture.inventory import (
-    Installed,
     describe_step,
     installed_triggers,
     other_entity_types,
@@ -15,11 +14,11 @@ from toolkit.capture.inventory import (
     trigger_state,
 )
 from toolkit.capture.plan import CapturePlan
+from toolkit.capture.triggers import Installed, generator_for
 from toolkit.database.catalog import Catalog
 from toolkit.database.ddl import without_stalling_writers
-from toolkit.database.failures import PRIVILEGE_CODES, QueryError
+from toolkit.database.failures import Cause, QueryError
 from toolkit.database.session import Session
-from toolkit.database.sql import SQL_MODE
 from toolkit.deployment import Deployment
 from toolkit.errors import ConfigError, ToolkitError
 from toolkit.operations.setup.indexes import IndexSetup
@@ -72,24 +71,23 @@ class Setup:
 
     def statements(self) -> list[str]:
         """The DDL in full, for a database like this one. Only an added column or key cannot be run twice."""
+        session, generator = self._session, generator_for(self._session)
         if self._only_drops:
-            return [*(trigger.sql for trigger in self._to_drop()), record_sql([])]
-        tables = full_script(self._session)
+            return [*map(generator.sql, self._to_drop()), record_sql(session, [])]
+        tables = full_script(session)
         if not self._installs_triggers:
             return tables
-        state = trigger_state(self._session, self._plan)
-        # A trigger keeps the sql_mode under which it was created, and must read a `where` as the poller does.
-        steps = [f"SET sql_mode = '{SQL_MODE}'"]
-        steps += [step.sql for step in state.steps(state.wanted)]
-        return [*tables, *steps, record_sql(state.wanted), *doubts_for(state.wanted)]
+        state = trigger_state(session, self._plan)
+        steps = [*generator.preamble(), *map(generator.sql, state.steps(state.wanted))]
+        return [
+            *tables,
+            *steps,
+            record_sql(session, state.wanted),
+            *map(session.text, doubts_for(state.wanted)),
+        ]
 
     def script(self) -> str:
-        """The statements as a file for the command-line client."""
-        parts = (
-            f"DELIMITER ;;\n{sql};;\nDELIMITER ;" if sql.startswith("CREATE TRIGGER") else f"{sql};"
-            for sql in ["SET NAMES utf8mb4", *self.statements()]
-        )
-        return "\n\n".join(parts)
+        return self._session.dialect.script(self.statements())
 
     @cached_property
     def _plan(self) -> CapturePlan:
@@ -135,10 +133,10 @@ class Setup:
 
     def _refuse_untransactional_tables(self) -> None:
         for table in self._plan.tables.values():
-            if not table.is_transactional:
+            if table.flaw:
+                kind, fix = table.flaw
                 raise ConfigError(
-                    f"{table.name} is {table.engine}, so a change and its outbox row would not be one transaction. "
-                    f"Run: ALTER TABLE {table.sql} ENGINE = InnoDB;"
+                    f"{table.name} is {kind}, so a change and its outbox row would not be one transaction. Run: {fix}"
                 )
 
     def _migrate(self, migrations: Sequence[Migration]) -> Iterator[str]:
@@ -146,9 +144,9 @@ class Setup:
             try:
                 without_stalling_writers(self._session, migration.sql, migration.table)
             except QueryError as error:
-                if error.code not in PRIVILEGE_CODES:
+                if error.cause is not Cause.PRIVILEGE:
                     raise
-                grant = self._session.grant_sql("CREATE, ALTER, INSERT, UPDATE")
+                grant = self._session.grant_to_migrate_sql()
                 raise ToolkitError(
                     f"This user may not create the {migration.subject}.\n"
                     f"Have an administrator run the output of `toolkit init --sql`, or: {grant}"

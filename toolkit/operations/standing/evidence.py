@@ -1,6 +1,6 @@
 """Reasons to doubt an index that can be seen from outside, without comparing a document."""
 
-from toolkit.database.server import identify, started_at, table_stamps
+from toolkit.database.server import identify
 from toolkit.database.session import Session
 from toolkit.documents.entity import Entity
 from toolkit.outbox.signals import OUTBOX_TABLE
@@ -13,15 +13,15 @@ _SAME_START_SECONDS = 5
 def gather_evidence(session: Session, entity: Entity, index: IndexState) -> Evidence:
     # In one transaction, so that a proxy asks the primary each time.
     with session.transaction():
-        stamps = table_stamps(session, [*entity.tables, OUTBOX_TABLE])
-        return Evidence(identify(session).server, started_at(session), index.history, dict(stamps))
+        stamps = session.table_stamps([*entity.tables, OUTBOX_TABLE])
+        return Evidence(identify(session).server, session.started_at(), index.history, dict(stamps))
 
 
 def change_between(before: Evidence, now: Evidence) -> str | None:
     if before.index != now.index:
         return "The index has been replaced or restored."
     if before.server != now.server:
-        return "Another database server has taken over, and may lack the last transactions."
+        return "The database server has restarted or been replaced, and may lack the last transactions."
     if abs(before.started_at - now.started_at) > _SAME_START_SECONDS:
         return "The database server has restarted, and may have lost its last transactions."
     for name, (created, next_id) in before.tables.items():
@@ -30,7 +30,7 @@ def change_between(before: Evidence, now: Evidence) -> str | None:
             continue
         created_now, next_id_now = now.tables[name]
         if created_now != created:
-            return f"The table {name} has been altered or replaced."
+            return f"The table {name} has been altered, truncated or replaced."
         if (next_id_now or 1) < (next_id or 1):
             return f"The table {name} has been truncated."
     return None

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 
 from toolkit.config.durations import format_duration
-from toolkit.database.server import is_read_only
 from toolkit.database.session import Session
 from toolkit.deployment import Deployment
 from toolkit.errors import ConfigError
@@ -50,7 +49,7 @@ def look_at_pollers(
         is_missed = not last.report.is_bounded or (is_work_waiting and last.age > max_lag)
     if pollers.is_lock_taken or not is_missed:
         return poller, [], []
-    if is_read_only(session):
+    if session.is_read_only():
         # A poller keeps letting go of the lock there, and cannot write its heartbeat.
         return (
             poller,

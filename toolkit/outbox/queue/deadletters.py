@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 from sqlalchemy import func, or_, select
 
+from toolkit.database.core import seconds_between
 from toolkit.database.session import Session
 from toolkit.documents.model.ids import chunked
 from toolkit.outbox.note_codec import NoteCodec
 from toolkit.outbox.queue.lanes import Lanes
 from toolkit.outbox.queue.moves import DELETE, REQUEUE, move
 from toolkit.outbox.rows import PARKED, PENDING, PROCESSING, WAITING, OutboxRow
-from toolkit.outbox.statements import Statement, given, is_among, seconds_between
+from toolkit.outbox.statements import Bound, Statement, given, is_among
 from toolkit.outbox.tables import BY_PRIMARY_KEY, ROW_COLUMNS, outbox
 
 _ROWS_PER_PAGE = 500
@@ -28,7 +29,7 @@ _PARKED_ROWS_WITH_AGES = Statement(
     select(
         *ROW_COLUMNS, seconds_between(func.coalesce(outbox.c.processed_at, outbox.c.created_at), func.now())
     )
-    .with_hint(outbox, BY_PRIMARY_KEY)
+    .with_hint(outbox, BY_PRIMARY_KEY, "mysql")
     .where(outbox.c.status == PARKED, is_among(outbox.c.id, given("ids")))
     .order_by(outbox.c.id)
 )
@@ -96,7 +97,7 @@ def discard(session: Session, row_ids: Sequence[int]) -> int:
 
 def _choosing(
     statement: Statement, statuses: Sequence[str], entity_types: Sequence[str], ids: Sequence[int]
-) -> str:
+) -> Bound:
     """An empty list of types or of ids means any."""
     return statement(
         statuses=statuses, is_any_type=not entity_types, entity_types=entity_types, is_any_id=not ids, ids=ids

@@ -7,8 +7,9 @@ from its head; no statement here sorts or skips.
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from sqlalchemy import Select, and_, func, or_, select
+from sqlalchemy import Select, and_, func, select
 
+from toolkit.database.core import phrase
 from toolkit.database.session import Session
 from toolkit.outbox.migrations import has_lane_index
 from toolkit.outbox.rows import DIRECT, PENDING, WAITING, OutboxRow
@@ -16,18 +17,19 @@ from toolkit.outbox.statements import Sql, Statement, given, is_among
 from toolkit.outbox.tables import LANE_INDEX, ROW_COLUMNS, outbox
 
 BY_LANE = Sql(f"FORCE INDEX ({LANE_INDEX})")
-IS_LAZY = func.length(outbox.c.entity_ids) == len("[]")
+IS_LAZY = func.length(phrase("json_text", outbox.c.entity_ids)) == len("[]")
 
 
 def select_by_lane(*columns: Any) -> Select[Any]:
     """Its statement takes `lane_hint`, from `Lanes.hint`."""
-    return select(*columns).select_from(outbox).with_hint(outbox, "%%(lane_hint)s")
+    return select(*columns).select_from(outbox).with_hint(outbox, "%%(lane_hint)s", "mysql")
 
 
+_retry_order = phrase("nulls_first", outbox.c.retry_after)
 _heads = (
     select_by_lane(outbox.c.entity_type, outbox.c.event_type, outbox.c.id)
     .where(outbox.c.status == given("status"))
-    .order_by(outbox.c.entity_type, outbox.c.event_type, outbox.c.retry_after, outbox.c.id)
+    .order_by(outbox.c.entity_type, outbox.c.event_type, _retry_order, outbox.c.id)
     .limit(1)
 )
 _in_lane = and_(
@@ -39,24 +41,26 @@ _in_lane = and_(
 _FIRST_LANE = Statement(_heads)
 _NEXT_LANE = Statement(
     _heads.where(
-        or_(
-            outbox.c.entity_type > given("entity_type"),
-            and_(outbox.c.entity_type == given("entity_type"), outbox.c.event_type > given("event_type")),
+        phrase(
+            "pair_is_above",
+            outbox.c.entity_type,
+            outbox.c.event_type,
+            given("entity_type"),
+            given("event_type"),
         )
     )
 )
-# Naming retry_after in this order too would make the server sort the lane.
 _LOCK_FRESH = Statement(
     select_by_lane(*ROW_COLUMNS)
     .where(_in_lane, outbox.c.retry_after.is_(None), outbox.c.id > given("after"))
-    .order_by(outbox.c.id)
+    .order_by(phrase("order_after_null", outbox.c.retry_after, outbox.c.id))
     .limit(given("size"))
     .with_for_update(skip_locked=True)
 )
 _LOCK_DUE = Statement(
     select_by_lane(*ROW_COLUMNS)
     .where(_in_lane, outbox.c.retry_after <= func.now())
-    .order_by(outbox.c.retry_after, outbox.c.id)
+    .order_by(_retry_order, outbox.c.id)
     .limit(given("size"))
     .with_for_update(skip_locked=True)
 )

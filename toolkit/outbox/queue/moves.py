@@ -8,10 +8,11 @@ from typing import Any
 
 from sqlalchemy import Column, ColumnElement, Update, delete, func, null, update
 
+from toolkit.database.core import seconds_after
 from toolkit.database.session import Session
 from toolkit.documents.model.ids import chunked
 from toolkit.outbox.rows import DONE, PARKED, PENDING, PROCESSING
-from toolkit.outbox.statements import Statement, Value, given, is_among, seconds_after
+from toolkit.outbox.statements import Statement, Value, given, is_among
 from toolkit.outbox.tables import BY_PRIMARY_KEY, outbox
 
 _IDS_PER_STATEMENT = 5000
@@ -20,7 +21,11 @@ _HIGHEST_COUNT_STORED = 255
 
 def _leaving(status: str) -> Update:
     is_chosen = is_among(outbox.c.id, given("ids"))
-    return update(outbox).with_hint(BY_PRIMARY_KEY).where(is_chosen, outbox.c.status == status)
+    return (
+        update(outbox)
+        .with_hint(BY_PRIMARY_KEY, dialect_name="mysql")
+        .where(is_chosen, outbox.c.status == status)
+    )
 
 
 def _leaving_owner() -> Update:
@@ -69,8 +74,8 @@ REQUEUE = Statement(
 # Only the form of DELETE that names its table twice takes an index hint.
 DELETE = Statement(
     delete(outbox)
-    .prefix_with(outbox.name)
-    .with_hint(BY_PRIMARY_KEY)
+    .prefix_with(outbox.name, dialect="mysql")
+    .with_hint(BY_PRIMARY_KEY, dialect_name="mysql")
     .where(is_among(outbox.c.id, given("ids")), outbox.c.status == given("status"))
 )
 

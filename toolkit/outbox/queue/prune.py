@@ -5,10 +5,11 @@ from collections.abc import Iterator
 
 from sqlalchemy import func, select
 
+from toolkit.database.core import seconds_after
 from toolkit.database.session import Session
 from toolkit.outbox.queue.moves import DELETE, move
 from toolkit.outbox.rows import DONE
-from toolkit.outbox.statements import Statement, given, seconds_after
+from toolkit.outbox.statements import Statement, given
 from toolkit.outbox.tables import BY_PRIMARY_KEY, outbox
 
 ROWS_PER_BATCH = 1000
@@ -17,7 +18,7 @@ _is_expired = func.coalesce(outbox.c.processed_at, outbox.c.created_at) <= given
 # This is a plain read, which locks nothing. The rows then go by primary key.
 _done = (
     select(outbox.c.id, _is_expired)
-    .with_hint(outbox, BY_PRIMARY_KEY)
+    .with_hint(outbox, BY_PRIMARY_KEY, "mysql")
     .where(outbox.c.id > given("after"), outbox.c.id <= given("newest"), outbox.c.status == DONE)
     .order_by(outbox.c.id)
     .limit(given("size"))

@@ -10,6 +10,7 @@ from collections.abc import Container, Iterable
 
 from sqlalchemy import func, or_, select
 
+from toolkit.database.core import seconds_after
 from toolkit.database.session import Session
 from toolkit.documents.model.ids import chunked
 from toolkit.outbox.note_codec import NoteCodec
@@ -18,7 +19,7 @@ from toolkit.outbox.queue import moves
 from toolkit.outbox.queue.moves import move
 from toolkit.outbox.rows import PENDING, PROCESSING
 from toolkit.outbox.signals import NewRow, insert_rows
-from toolkit.outbox.statements import Statement, Value, given, is_among, seconds_after
+from toolkit.outbox.statements import Statement, Value, given, is_among
 from toolkit.outbox.tables import BY_PRIMARY_KEY, outbox
 
 _IDS_LOCKED_AT_ONCE = 5000
@@ -44,7 +45,7 @@ _ANY_CLAIMED_OF_TYPE = Statement(
 )
 _LOCK_UNCLAIMED = Statement(
     select(outbox.c.id)
-    .with_hint(outbox, BY_PRIMARY_KEY)
+    .with_hint(outbox, BY_PRIMARY_KEY, "mysql")
     .where(is_among(outbox.c.id, given("ids")), outbox.c.status == PENDING)
     .with_for_update(skip_locked=True)
 )

@@ -1,7 +1,8 @@
 """How old an outbox row really is.
 
-`created_at` is in its writer's time zone, which nothing records. But ids are given out in order, so marks of
-the next id bound the moment of each INSERT; and every zone is a whole number of quarter hours from UTC.
+On MariaDB and MySQL, `created_at` is in its writer's time zone, which nothing records. But ids are given out in
+order, so marks of the next id bound the moment of each INSERT; and every zone is a whole number of quarter hours
+from UTC.
 """
 
 from datetime import datetime, timedelta
@@ -9,11 +10,11 @@ from typing import NamedTuple
 
 from sqlalchemy import func, select
 
-from toolkit.database.server import in_server_zone
+from toolkit.database.core import seconds_between
 from toolkit.database.session import Session
 from toolkit.outbox.marks import marks_around
 from toolkit.outbox.rows import DIRECT
-from toolkit.outbox.statements import Statement, given, seconds_between
+from toolkit.outbox.statements import Statement, given
 from toolkit.outbox.tables import mark, outbox
 
 _LONG_AGO = datetime(1970, 1, 1)
@@ -30,10 +31,8 @@ _recent = (
     .subquery("recent")
 )
 
-_SECONDS_OVERDUE = Statement(
-    select(seconds_between(outbox.c.retry_after, func.utc_timestamp())).where(_is_the_row)
-)
-_NOW_AND_CREATED_AT = Statement(select(func.utc_timestamp(), outbox.c.created_at).where(_is_the_row))
+_SECONDS_OVERDUE = Statement(select(seconds_between(outbox.c.retry_after, func.now())).where(_is_the_row))
+_NOW_AND_CREATED_AT = Statement(select(func.now(), outbox.c.created_at).where(_is_the_row))
 # The poller writes the children of a cascade in UTC, whatever the application's zone, so only an edit tells.
 _LAST_EDIT_BEFORE_MARK = Statement(
     select(_recent.c.id, _recent.c.created_at)
@@ -70,6 +69,8 @@ def age_of(session: Session, row_id: int) -> Age:
     if not rows:
         return Age(0)
     now, created_at = rows[0]
+    if session.dialect.knows_writers_zone:
+        return Age(max(int((now - created_at).total_seconds()), 0))
     window = _window(session, row_id, now)
     zones = window.zones(created_at) if _is_plausible(created_at) else []
     if zones:
@@ -96,5 +97,5 @@ def _likeliest(session: Session, zones: list[timedelta], window: _Window, now: d
         known = _window(session, row_id, now).zones(created_at) if _is_plausible(created_at) else []
         if len(known) == 1 and known[0] in zones:
             return known[0]
-    server_now = in_server_zone(session, now)
+    server_now = session.in_server_zone(now)
     return next((zone for zone in zones if now + zone == server_now), zones[0])

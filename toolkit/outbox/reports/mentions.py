@@ -3,25 +3,21 @@
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
 
-from sqlalchemy import column, func, literal_column, or_, select, true
+from sqlalchemy import column, or_, select, true
 
+from toolkit.database.core import phrase
 from toolkit.database.session import Session
-from toolkit.database.tables import Kind
 from toolkit.documents.entity import Entity
 from toolkit.documents.model.ids import Id, chunked
 from toolkit.outbox.reports.progress import newest_id
 from toolkit.outbox.rows import DONE, OutboxRow
-from toolkit.outbox.statements import Sql, Statement, given, is_among
+from toolkit.outbox.statements import Bound, Sql, Statement, given, is_among
 from toolkit.outbox.tables import BY_PRIMARY_KEY, ROW_COLUMNS, outbox
 
 _FINISHED_ROWS_SEARCHED = 50_000
 _ROWS_PER_PAGE = 500
 
-# An outbox made by someone else may not check that the column is JSON.
-_listed_ids = func.json_table(
-    func.IF(func.json_valid(outbox.c.entity_ids), outbox.c.entity_ids, "[]"),
-    literal_column("'$[*]' COLUMNS (listed TEXT CHARACTER SET utf8mb4 PATH '$')"),
-).alias("ids")
+_listed_ids = phrase("listed_items", outbox.c.entity_ids).alias("ids")
 _ids_of_type = select(outbox.c.id).where(outbox.c.entity_type == given("entity_type"))
 _with_listed_ids = _ids_of_type.select_from(outbox.outerjoin(_listed_ids, true()))
 _has_status = is_among(outbox.c.status, given("statuses"))
@@ -33,7 +29,7 @@ _IDS_LISTING_OR_LAZY = Statement(
     _with_listed_ids.where(_has_status, or_(column("listed").is_(None), _lists_subject))
 )
 _DONE_IDS_LISTING = Statement(
-    _with_listed_ids.with_hint(outbox, BY_PRIMARY_KEY).where(
+    _with_listed_ids.with_hint(outbox, BY_PRIMARY_KEY, "mysql").where(
         outbox.c.id > given("after"), outbox.c.status == DONE, _lists_subject
     )
 )
@@ -73,9 +69,9 @@ def _naming(entity: Entity, subject: Id) -> dict[str, str]:
     if not entity.key.is_plain:
         return {"entity_type": entity.name, "listed_key": Sql("listed"), "subject": str(subject)}
     (key,) = entity.key.columns
-    listed = f"CAST(listed AS {key.declared_type})" if key.kind is Kind.OTHER else key.from_key("listed")
+    listed = key.dialect.from_any_text(key, "listed")
     return {"entity_type": entity.name, "listed_key": Sql(listed), "subject": Sql(key.key_literal(subject))}
 
 
-def _newest_first(session: Session, finding: str) -> Sequence[int]:
+def _newest_first(session: Session, finding: Bound) -> Sequence[int]:
     return sorted({row[0] for row in session.stream(finding)}, reverse=True)

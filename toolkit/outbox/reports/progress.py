@@ -5,9 +5,10 @@ from collections.abc import Iterable
 from sqlalchemy import and_, func, or_, select
 
 from toolkit.database.session import Session
+from toolkit.database.sql import Row
 from toolkit.outbox.notes import BROKEN_GROUP
 from toolkit.outbox.queue.lanes import BY_LANE, IS_LAZY, select_by_lane
-from toolkit.outbox.rows import DIRECT, PROCESSING
+from toolkit.outbox.rows import DIRECT, PENDING, PROCESSING
 from toolkit.outbox.statements import Statement, given, is_among
 from toolkit.outbox.tables import outbox
 
@@ -24,6 +25,8 @@ _ANY_ROW = Statement(
     )
     .limit(1)
 )
+_any_pending = select(outbox.c.id).where(outbox.c.status == PENDING).order_by(outbox.c.entity_type).limit(1)
+_GLANCE = Statement(select(select(func.max(outbox.c.id)).scalar_subquery(), _any_pending.scalar_subquery()))
 _OWNERS_AT_WORK = Statement(
     select(outbox.c.claimed_by)
     .distinct()
@@ -39,6 +42,11 @@ _OWNERS_AT_WORK = Statement(
 def newest_id(session: Session) -> int:
     """No row that has been committed has a higher one."""
     return int(session.value(_NEWEST_ID()))
+
+
+def glance(session: Session) -> Row:
+    """It nearly always changes when a row is queued, even one that commits after a later one."""
+    return session.rows(_GLANCE())[0]
 
 
 def any_row(

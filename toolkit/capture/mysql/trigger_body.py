@@ -2,15 +2,13 @@
 
 from dataclasses import dataclass, replace
 
-from toolkit.capture.plan import Action, CapturePlan, Change, Signal, identify
-from toolkit.capture.reach import BATCH, FOUND, Reach, as_hex, from_hex
-from toolkit.capture.trigger_sql import (
+from toolkit.capture.mysql.reach import BATCH, FOUND, Reach, as_hex, from_hex
+from toolkit.capture.mysql.trigger_sql import (
     Image,
     Lines,
     any_differs,
     block,
     conditional,
-    entity_types_signalled,
     ignoring_errors,
     indent,
     insert_signal,
@@ -18,13 +16,15 @@ from toolkit.capture.trigger_sql import (
     json_scalar,
     unless_surely_not,
 )
-from toolkit.database.failures import NO_ROOM_CODES
-from toolkit.database.sql import all_of, literal
+from toolkit.capture.plan import Action, CapturePlan, Change, Signal, identify
+from toolkit.capture.triggers import MOST_ROWS_OF_AN_EDIT, entity_types_signalled
+from toolkit.database.mysql.sql import literal
+from toolkit.database.mysql.translation import NO_ROOM_CODES
+from toolkit.database.sql import all_of
 from toolkit.database.tables import Column, Table
 from toolkit.outbox.rows import DIRECT, MISSED, cascade_event
 from toolkit.outbox.signals import doubt_in_place_sql
 
-_MOST_ROWS_OF_AN_EDIT = 50
 # InnoDB refuses a cascade deeper than 15, so anything deeper is a circle.
 _MOST_LEVELS = 16
 _TEXT = "LONGTEXT CHARACTER SET utf8mb4"
@@ -114,7 +114,9 @@ class TriggerBody:
         last, metadata = f"@`reindex_missed_{entity_type}`", json_object({"table": literal(self._table.name)})
         report = [*insert_signal(entity_type, literal(MISSED), "'[]'", metadata), f"SET {last} = NOW(6) + 0;"]
         # Changing a row in place needs no room. Writers wait for each other there, so it is the last resort.
-        in_place = doubt_in_place_sql(entity_type, "The outbox was full, and writes went by with no signal.")
+        in_place = doubt_in_place_sql(
+            self._table.dialect, entity_type, "The outbox was full, and writes went by with no signal."
+        )
         when_full = f"DECLARE EXIT HANDLER FOR {', '.join(map(str, NO_ROOM_CODES))} {in_place};"
         reporting = block([when_full, *conditional(f"NOT ({last} <=> NOW(6) + 0)", report)])
         return conditional(flag, ignoring_errors(reporting))
@@ -144,7 +146,7 @@ class TriggerBody:
             item = f"IF({has_no_id}, NULL, {json_scalar(signal.key.id_sql(image))})"
             cascade, naming = cascade_event(self._table.name)
             # Many documents wait as a cascade, behind the edits.
-            event_type = f"IF({FOUND} <= {_MOST_ROWS_OF_AN_EDIT}, {literal(DIRECT)}, {literal(cascade)})"
+            event_type = f"IF({FOUND} <= {MOST_ROWS_OF_AN_EDIT}, {literal(DIRECT)}, {literal(cascade)})"
             use = insert_signal(signal.entity_type, event_type, f"CONCAT('[', {BATCH}, ']')", "NULL")
         else:
             item = json_object({column.name: key for column, key in keys.items()})

@@ -7,10 +7,11 @@ key's index, because a table scan would lock other parents' rows.
 from dataclasses import dataclass, replace
 from typing import Self
 
+from toolkit.capture.mysql.trigger_sql import Image, Lines, block, conditional, ignoring_errors, indent
 from toolkit.capture.plan import Action
-from toolkit.capture.trigger_sql import Image, Lines, block, conditional, ignoring_errors, indent
-from toolkit.database.failures import NO_SUCH_INDEX
-from toolkit.database.sql import EVERY_ROW, all_of, quote
+from toolkit.database.mysql.sql import EVERY_ROW, quote
+from toolkit.database.mysql.translation import NO_SUCH_INDEX
+from toolkit.database.sql import all_of
 from toolkit.database.tables import Column, Table, leading_index
 
 # About 500 ids. The servers' own aggregates would be cut short by the writer's group_concat_max_len.

@@ -4,12 +4,13 @@ A trigger runs inside the application's write, and outlives migrations that it k
 statement sits under a handler, and no variable holds a column's value under a declared type.
 """
 
-import re
 from collections.abc import Iterable, Mapping
 
-from toolkit.database.sql import all_of, literal, row_of
+from toolkit.database.mysql.dialect import MySQL
+from toolkit.database.mysql.sql import literal
+from toolkit.database.sql import all_of, row_of
 from toolkit.database.tables import Column, Kind
-from toolkit.outbox.signals import INSERT_INTO
+from toolkit.outbox.signals import insert_into
 
 Lines = list[str]
 Image = Mapping[Column, str]
@@ -18,12 +19,7 @@ Image = Mapping[Column, str]
 
 def insert_signal(entity_type: str, event_type: str, ids: str, metadata: str) -> Lines:
     """All but the entity type are SQL. INSERT ... SELECT is never used: its AUTO-INC lock stalls other writers."""
-    return [INSERT_INTO, f"  VALUES ({literal(entity_type)}, {event_type}, {ids}, {metadata});"]
-
-
-def entity_types_signalled(body: str) -> set[str]:
-    """Read back from a trigger, each of whose INSERTs begins with the entity type."""
-    return set(re.findall(r"^ *VALUES \('([^']+)', ", body, re.MULTILINE))
+    return [insert_into(MySQL()), f"  VALUES ({literal(entity_type)}, {event_type}, {ids}, {metadata});"]
 
 
 def any_differs(columns: Iterable[Column]) -> str:
