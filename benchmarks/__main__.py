@@ -3,7 +3,17 @@
 import argparse
 import os
 
-from benchmarks import audit, contention, language, latency, overheads, scaling, throughput
+from benchmarks import (
+    audit,
+    contention,
+    language,
+    latency,
+    overheads,
+    postgresql,
+    scaling,
+    settings,
+    throughput,
+)
 from benchmarks.site import Servers
 from toolkit.harness.stack import FULL_SPEED_JVM, local_database, local_search, scratch_directory
 
@@ -13,7 +23,9 @@ SUITES = {
         throughput.shop,
         throughput.cdli,
         throughput.others,
+        settings.settings,
         latency.latency,
+        postgresql.postgresql,
         language.language,
         audit.audit_cost,
         audit.audit_repairs,

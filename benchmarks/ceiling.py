@@ -1,13 +1,17 @@
-"""The most that the engine can take: the same documents as ready-made bulk bodies, from two senders."""
+"""The most that the engine can take: the same documents as ready-made bulk bodies, into the quickest index."""
 
 import time
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 
 from benchmarks.site import Site
 from toolkit.documents.model.values import encode_json
+from toolkit.search.engines import OPENSEARCH
 
 _BODY_DOCUMENTS = 4000
 _BODY_BYTES = 5 * 2**20
+# Each request is still synced to disk before it is answered.
+_QUICKEST = {**OPENSEARCH.quick_settings, "index.refresh_interval": -1}
 
 
 class Ceiling:
@@ -25,9 +29,14 @@ class Ceiling:
             self._bodies.append(bytes(body))
         self.bytes_per_document = sum(map(len, self._bodies)) // site.size
 
-    def run(self) -> float:
-        site = self._site
-        site.empty_index()
+        self._index_body = entity.index_body()
+
+    def run(self, settings: Mapping[str, object] = _QUICKEST) -> float:
+        site, search = self._site, self._site.deployment.search
+        site.drop_indexes()
+        search.call(
+            search.api.indices.create, index=site.index, body=self._index_body | {"settings": settings}
+        )
         started = time.perf_counter()
         with ThreadPoolExecutor(2) as senders:
             list(senders.map(self._send, self._bodies))

@@ -4,12 +4,17 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from itertools import batched
 from pathlib import Path
 
+from benchmarks.shop import shop_rows
 from benchmarks.site import Servers, Site
 from toolkit.config import DatabaseConfig, read_toml
 from toolkit.database.session import Database
+from toolkit.harness.flavours import flavour_named
 from toolkit.harness.sample import bundled_sample
+from toolkit.harness.sql import query
+from toolkit.harness.stack import DatabaseServer
 
 SCHEMAS = Path(__file__).parent / "schemas"
 CHINOOK = (
@@ -54,12 +59,30 @@ def _config(name: str, directory: Path) -> Path:
     return path
 
 
+def _load_shop(server: DatabaseServer, size: int) -> None:
+    flavour = flavour_named(server.flavour)
+    beginning, finishing = flavour.creating((SCHEMAS / "shop.sql").read_text().split(";\n")[:-1])
+    with server.connect("shop") as connection:
+        for statement in beginning:
+            query(connection, statement)
+        for table, rows in shop_rows(size):
+            for some in batched(rows, 2000, strict=False):
+                # No value holds a quote.
+                values = ", ".join(str(tuple(map(str, row))) for row in some)
+                connection.cursor().execute(f"INSERT INTO {table} VALUES {values}")
+        for statement in finishing:
+            query(connection, statement)
+
+
 @contextmanager
 def loaded(servers: Servers, name: str, size: int) -> Iterator[Site]:
     servers.database.create_database(name)
     if name == "cdli":
         bundled_sample().load(servers.database, name, size, seed=1)
         config_path = bundled_sample().config_path
+    elif name == "shop":
+        _load_shop(servers.database, size)
+        config_path = SCHEMAS / "shop.toml"
     else:
         with Database(DatabaseConfig(url=servers.database.url(name))).connect(timeout=3600) as session:
             session.execute("SET sql_log_bin = 0, foreign_key_checks = 0, sql_mode = ''")

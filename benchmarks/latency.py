@@ -5,16 +5,19 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from statistics import median, quantiles
+from statistics import median, median_low, quantiles
 
 from benchmarks.datasets import loaded
 from benchmarks.site import Servers, Site
 from benchmarks.throughput import Figures
 
-_EDITS_A_SECOND = 20
-_LOOK_EVERY = 0.003
+_EDITS_A_SECOND = 10
+_LOOK_EVERY = 0.002
 _GIVE_UP_AFTER = 60
 _IDLE_SECONDS = 60
+# By then the poller's wait between looks is at its longest.
+_QUIET_SECONDS = 2
+_EDITS = 100
 
 
 def _until_indexed(site: Site, product: int, name: str, committed_at: float) -> float:
@@ -42,7 +45,7 @@ def edit_while(site: Site, is_wanted: Callable[[int], bool]) -> list[float]:
 
 def spread(delays: list[float]) -> str:
     p99 = quantiles(delays, n=100, method="inclusive")[98]
-    return f"p50 {median(delays):.0f} ms, p99 {p99:.0f} ms, of {len(delays)} edits"
+    return f"p50 {median(delays):.1f} ms, p99 {p99:.0f} ms, of {len(delays)} edits"
 
 
 def _cpu_seconds(pid: int) -> float:
@@ -50,10 +53,54 @@ def _cpu_seconds(pid: int) -> float:
     return sum(int(task.read_text().split()[0]) for task in tasks) / 1e9
 
 
+def rename(site: Site) -> tuple[float, int]:
+    """The seconds until a search finds a country's new name in all of its products, and their number."""
+    search, name = site.deployment.search, f"land{time.time_ns()}"
+    held = site.session.value(
+        "SELECT COUNT(*) FROM products JOIN brands ON brands.id = brand_id WHERE country_id = 1"
+    )
+    site.session.execute("UPDATE countries SET name = %s WHERE id = 1", [name])
+    started = time.perf_counter()
+    while search.call(search.api.count, index=site.index, q=f"brand.country.name:{name}")["count"] < held:
+        if time.perf_counter() - started > 10 * _GIVE_UP_AFTER:
+            raise RuntimeError("The rename never arrived.")
+        time.sleep(0.05)
+    return time.perf_counter() - started, held
+
+
+def _bare_requests(site: Site, count: int) -> list[float]:
+    """Milliseconds for the engine to store one document durably, at the pace of the edits."""
+    search, delays = site.deployment.search, []
+    document = search.call(search.api.get, index=site.index, id=1)["_source"]
+    for _ in range(count):
+        time.sleep(1 / _EDITS_A_SECOND)
+        started = time.perf_counter()
+        search.call(search.api.index, index=site.index, id="bare", body=document)
+        delays.append((time.perf_counter() - started) * 1000)
+    search.call(search.api.delete, index=site.index, id="bare")
+    return delays
+
+
+def after_quiet(site: Site, count: int) -> list[float]:
+    delays = []
+    for _ in range(count):
+        time.sleep(_QUIET_SECONDS + random.random())
+        delays += edit_while(site, lambda edits: edits < 1)
+    return delays
+
+
+def idle_share(pid: int) -> float:
+    before = _cpu_seconds(pid)
+    time.sleep(_IDLE_SECONDS)
+    return (_cpu_seconds(pid) - before) / _IDLE_SECONDS
+
+
 def latency(servers: Servers, scale: float, runs: int) -> Figures:
     with loaded(servers, "shop", round(100_000 * scale)) as site:
         site.toolkit("init", "--triggers")
         site.toolkit("backfill")
+        # Over a full index, as a cascade's writes are.
+        filling = site.size / site.toolkit("backfill").seconds
 
         def is_cascading(edits: int) -> bool:
             unfinished = "status IN ('pending', 'processing') AND event_type = 'cascade_countries'"
@@ -62,18 +109,18 @@ def latency(servers: Servers, scale: float, runs: int) -> Figures:
             )
 
         with site.poller() as poller:
-            edit_while(site, lambda edits: edits < 100)
-            yield "20 edits a second", spread(edit_while(site, lambda edits: edits < 200 * runs))
+            seconds, held = median_low(rename(site) for _ in range(runs))
+            yield (
+                f"a rename in {held:,} documents",
+                f"{seconds:.1f} s: {held / seconds / filling:.0%} of backfill's rate",
+            )
+            edit_while(site, lambda edits: edits < _EDITS)
+            yield "10 edits a second", spread(edit_while(site, lambda edits: edits < _EDITS * runs))
+            yield "a bare index request", spread(_bare_requests(site, _EDITS))
             during = []
             for _ in range(runs):
                 site.session.execute("UPDATE countries SET name = REVERSE(name)")
                 during += edit_while(site, is_cascading)
             yield "during a cascade to every document", spread(during)
-            after_idling, shares = [], []
-            for _ in range(runs):
-                before = _cpu_seconds(poller.pid)
-                time.sleep(_IDLE_SECONDS + random.random())
-                shares.append((_cpu_seconds(poller.pid) - before) / _IDLE_SECONDS)
-                after_idling += edit_while(site, lambda edits: edits < 1)
-            yield "after a minute's idling", ", ".join(f"{delay:.0f} ms" for delay in after_idling)
-            yield "idle poller", f"{median(shares):.2%} of a core"
+            yield "idle poller", f"{idle_share(poller.pid):.2%} of a core"
+            yield "after that minute, and after further silences", spread(after_quiet(site, 5 * runs))

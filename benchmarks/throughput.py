@@ -39,19 +39,19 @@ def drain(site: Site, write: str) -> float:
 
 def shop(servers: Servers, scale: float, runs: int) -> Figures:
     with loaded(servers, "shop", round(100_000 * scale)) as site:
-        ceiling = Ceiling(site)
+        ceiling, pgsync = Ceiling(site), PgSync(site)
         contestants: dict[str, Callable[[], float]] = {
             "ceiling": ceiling.run,
-            "PGSync": PgSync(site).run,
+            "PGSync": pgsync.run,
+            "PGSync with the engine's defaults": lambda: pgsync.run({}),
             "backfill": lambda: backfill(site),
             "reconcile": lambda: site.toolkit("reconcile").seconds,
             "rebuild": lambda: site.toolkit("rebuild").seconds,
-            "backfill --workers 2": lambda: backfill(site, "--workers", "2"),
-            "drain one cascade": lambda: drain(site, "UPDATE countries SET name = REVERSE(name)"),
             "drain one-id rows": lambda: drain(site, "UPDATE products SET price = price + 1"),
         }
-        # Each takes its own paths through the engine, which compiles them only as they are used.
-        alternate(contestants, 1)
+        # The engine compiles its code only as it is used.
+        ceiling.run()
+        backfill(site)
         seconds = alternate(contestants, runs)
         yield "documents", f"{site.size:,} of {ceiling.bytes_per_document:,} bytes"
         for name, taken in seconds.items():
@@ -65,7 +65,7 @@ def _against_ceiling(servers: Servers, name: str, size: int, runs: int, *variant
     with loaded(servers, name, size) as site:
         ceiling = Ceiling(site)
         ceiling.run()
-        contestants = {"ceiling": ceiling.run}
+        contestants: dict[str, Callable[[], float]] = {"ceiling": ceiling.run}
         for options in ("", *variants):
             contestants[f"backfill {options}".strip()] = partial(backfill, site, *options.split())
         contestants["reconcile"] = lambda: site.toolkit("reconcile", "--entity", site.entity).seconds

@@ -5,7 +5,7 @@ COPY pyproject.toml constraints.txt README.md ./
 COPY toolkit toolkit
 COPY scenarios scenarios
 COPY schema schema
-RUN python -m venv /opt/toolkit && /opt/toolkit/bin/pip install --no-cache-dir --constraint constraints.txt .
+RUN python -m venv /opt/toolkit && /opt/toolkit/bin/pip install --no-cache-dir --constraint constraints.txt ".[postgresql]"
 
 FROM python:3.14-slim
 COPY --from=build /opt/toolkit /opt/toolkit

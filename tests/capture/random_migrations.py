@@ -41,8 +41,8 @@ def _retype(random, project, table):
 def _retype_key(random, project, table):
     column, target = random.choice([*table.links.items(), *([] if table.is_junction else [("id", table)])])
     other = random.choice(["VARBINARY(8)", "VARCHAR(20) CHARACTER SET latin1", "BIGINT", "DECIMAL(9, 1)"])
-    if target.has_text_key and other == "VARBINARY(8)":
-        # Keys that differ only in case could then be written, and there would be no way back.
+    if (target.has_text_key or project.is_postgresql) and other == "VARBINARY(8)":
+        # There would be no way back: keys that differ only in case could be written, and bytea is no number.
         other = "CHAR(8)"
     modify = f"ALTER TABLE {table.name} MODIFY {column}"
     return Migration([*_dropping_keys(project, table), f"{modify} {other}"], [f"{modify} {target.key_type}"])

@@ -7,6 +7,7 @@ import tracemalloc
 from pathlib import Path
 
 from tests.support.shop import SHOP_CONFIG, add_products
+from toolkit.harness.sql import phrases
 from toolkit.poller import housekeeping
 from toolkit.poller.loop import Poller, PollOptions
 from toolkit.poller.stopping import Interrupted
@@ -42,6 +43,7 @@ def test_5000_cycles_with_edits_and_lost_connections_leak_nothing(shop, monkeypa
     # pytest would keep every log record, and with it the error's frames.
     caplog.set_level("CRITICAL", "toolkit")
     shop.configure(SHOP_CONFIG, poller='max_idle_wait = "0.01ms"')
+    monkeypatch.setattr("toolkit.poller.loop.LONGEST_BETWEEN_CYCLES", 0)
     cycle, held = Poller._cycle, {}
     one_pass, between_passes = housekeeping._one_pass, threading.Lock()
 
@@ -55,7 +57,7 @@ def test_5000_cycles_with_edits_and_lost_connections_leak_nothing(shop, monkeypa
         if number % 20 == 0:
             shop.signal("product", [1, 2])
         if number % 500 == 250:
-            shop.sql(f"KILL {leadership.lock.session.value('SELECT CONNECTION_ID()')}")
+            shop.sql(f"KILL {leadership.session.value(phrases(shop.connection).connection_id)}")
         if number in (1000, 5000):
             # The pruner has a connection of its own while it works.
             with between_passes:

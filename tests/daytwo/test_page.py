@@ -1,13 +1,12 @@
 """The status page, in a real browser."""
 
-import os
 import re
-import shutil
 
 import pytest
 import urllib3
 from playwright.sync_api import expect, sync_playwright
 
+from tests.support.programs import installed_program
 from tests.support.shop import SHOP_CONFIG, with_product_setting
 from tests.support.waiting import wait_until
 from toolkit.outbox.notes import bare_cause
@@ -24,9 +23,7 @@ OFFLINE = [
 
 @pytest.fixture
 def page():
-    program = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-    if program is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed.")
+    program = installed_program("chromium")
     expect.set_options(timeout=60_000)
     with (
         sync_playwright() as playwright,

@@ -24,6 +24,13 @@ _WORDS = {
     r"\b(NOW|UTC_TIMESTAMP)\(6?\)": "NOW()",
     r"\bDATABASE\(\)": "current_database()",
     r" REGEXP ": " ~ ",
+    r"\bJSON_LENGTH\(": "json_array_length(",
+    r"\bKILL (\S+)": r"SELECT pg_terminate_backend(\1, 10000)",
+    r"^LOCK TABLES (\w+) WRITE": r"BEGIN; LOCK TABLE \1",
+    r"^UNLOCK TABLES": "COMMIT",
+    r"\bseq_(\d+)_to_(\d+)": r"generate_series(\1, \2) AS seq",
+    r"^SELECT SLEEP": "SELECT pg_sleep",
+    r"LOCK IN SHARE MODE": "FOR SHARE",
     r"\bUUID\(\)": "gen_random_uuid()",
     r"\bIS_USED_LOCK\((.*?)\)": r"(SELECT min(pid) FROM pg_locks WHERE locktype = 'advisory' AND granted "
     r"AND classid::bigint << 32 | objid::bigint = hashtextextended(\1, 0))",

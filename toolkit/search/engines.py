@@ -21,6 +21,8 @@ class Engine:
     """The part of a search that finds so many neighbours of a vector."""
     vector_settings: Mapping[tuple[int, ...], Json]
     """What an index with a vector needs, from each version on."""
+    quick_settings: Json = field(default_factory=dict)
+    """For a new index, unless its mapping file says otherwise. An index that lacks them is only slower."""
     own_types: Mapping[str, Callable[[Json], Json]] = field(default_factory=dict)
 
     def index_body(self, body: Json, version: Callable[[], tuple[int, ...]]) -> Json:
@@ -62,6 +64,8 @@ OPENSEARCH = Engine(
     },
     # With a derived source, reading a document back fails or rounds its vector.
     vector_settings={(): {"index.knn": True}, (3,): {"index.knn.derived_source.enabled": False}},
+    # By default each refresh merges the small segments again, so a busy index rewrites its text many times.
+    quick_settings={"index.merge_on_flush.enabled": False},
 )
 ELASTICSEARCH = Engine(
     "Elasticsearch",

@@ -9,7 +9,7 @@ from typing import Any
 from toolkit.config import parse_duration
 from toolkit.errors import ConfigError, Outage
 from toolkit.search.client import SearchClient, SearchRefusal
-from toolkit.search.drift import fields_by_path
+from toolkit.search.drift import fields_by_path, flat_settings
 
 _STATE_SETTINGS = ("gc_deletes", "uuid", "history.uuid", "translog.durability")
 _STATE_FILTER = ",".join(
@@ -140,10 +140,10 @@ class Indexes:
         mappings = body.get("mappings", {})
         mappings = mappings | {"_meta": mappings.get("_meta", {}) | {"toolkit": record}}
         aliases = body.get("aliases", {}) | {write_alias(name): {}}
+        settings = self._client.engine.quick_settings | dict(flat_settings(body.get("settings", {})))
         try:
-            self._call(
-                self._api.indices.create, index=name, body=body | {"mappings": mappings, "aliases": aliases}
-            )
+            whole = {"settings": settings, "mappings": mappings, "aliases": aliases}
+            self._call(self._api.indices.create, index=name, body=whole)
         except SearchRefusal as refusal:
             hint = " Vectors need the k-NN plugin." if "unknown setting [index.knn" in refusal.reason else ""
             raise ConfigError(f"Cannot create the index {name}: {refusal.reason}.{hint}") from None

@@ -98,11 +98,11 @@ function entityCard(name, entity, problems) {
 }
 
 function pollerText(poller) {
-  const role = poller.is_shared && poller.is_leader ? ", the leader" : "";
+  const role = poller.is_shared && poller.is_leader ? ", the leader," : "";
   const heard = `was heard from ${duration(poller.heartbeat_age_seconds)} ago.`;
   const differs = poller.differs_in.length ? ` Its config differs in ${poller.differs_in.join(", ")}.` : "";
   const troubles = Object.keys(poller.troubles).map((name) => ` It cannot work on ${name}.`);
-  return `Process ${poller.pid} on ${poller.host}${role}, ${heard}${differs}${troubles.join("")}`;
+  return `Process ${poller.pid} on ${poller.host}${role} ${heard}${differs}${troubles.join("")}`;
 }
 
 function pollersCard(status) {
