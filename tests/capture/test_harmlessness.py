@@ -42,6 +42,7 @@ def wait_for_lock_waits(project, count):
     wait_until(lambda: int(project.sql(waits)[0][1]) >= count, f"{count} lock waits")
 
 
+@pytest.mark.mysql_only
 def test_a_cascading_delete_does_not_deadlock_with_a_writer_that_queued_behind_it(project):
     capture(project, OFFERS.format(key="INT"), OFFERS_TREE)
     holder, deleter, updater = project.connect(), project.connect(True), project.connect(True)
@@ -59,6 +60,7 @@ def test_a_cascading_delete_does_not_deadlock_with_a_writer_that_queued_behind_i
     project.assert_in_step()
 
 
+@pytest.mark.mysql_only
 def test_a_delete_that_also_reads_the_child_table_is_captured(project):
     capture(project, OFFERS.format(key="INT"), OFFERS_TREE)
 
@@ -72,6 +74,7 @@ def test_a_delete_that_also_reads_the_child_table_is_captured(project):
     ("before", "after"),
     [("latin1", "utf8mb4"), ("utf8mb3", "utf8mb4"), ("utf8mb4", "utf8mb4 COLLATE utf8mb4_bin")],
 )
+@pytest.mark.mysql_only
 def test_a_converted_text_key_fails_no_delete_and_locks_no_other_rows(project, before, after, tables):
     capture(project, OFFERS.format(key=f"VARCHAR(9) CHARACTER SET {before}"), OFFERS_TREE)
     project.sql("ALTER TABLE offers DROP FOREIGN KEY made_by")
@@ -88,6 +91,7 @@ def test_a_converted_text_key_fails_no_delete_and_locks_no_other_rows(project, b
     assert [row["entity_ids"] for row in project.outbox()] == [[1], [2]]
 
 
+@pytest.mark.mysql_only
 def test_a_childs_key_may_go_from_a_number_to_text(project):
     capture(project, OFFERS.format(key="INT"), OFFERS_TREE)
     project.script("""
@@ -102,6 +106,7 @@ def test_a_childs_key_may_go_from_a_number_to_text(project):
 
 
 @pytest.mark.parametrize("update", ["UPDATE", "UPDATE IGNORE"])
+@pytest.mark.mysql_only
 def test_a_value_over_max_allowed_packet_fails_no_write_and_hides_no_edit(project, request, update):
     capture(
         project, "CREATE TABLE things (id INT PRIMARY KEY, body LONGTEXT, other INT)", 'fields = ["body"]'
@@ -120,6 +125,7 @@ def test_a_value_over_max_allowed_packet_fails_no_write_and_hides_no_edit(projec
     assert [1] in [row["entity_ids"] for row in project.outbox()]
 
 
+@pytest.mark.mysql_only
 def test_writes_succeed_in_a_copy_that_has_the_triggers_and_no_outbox(captured, new_project):
     copy = new_project()
     for statement in dump_database(captured):
@@ -179,6 +185,7 @@ def test_after_one_read_of_children_has_failed_the_others_are_still_right(projec
     assert sorted(row["entity_ids"] for row in project.outbox()) == [[], *([number] for number in children)]
 
 
+@pytest.mark.mysql_only
 def test_an_error_that_leaves_no_trace_in_the_schema_makes_only_its_entity_unverified(captured):
     captured.sql(
         "CREATE TRIGGER refuse BEFORE INSERT ON reindex_outbox FOR EACH ROW "
@@ -192,6 +199,7 @@ def test_an_error_that_leaves_no_trace_in_the_schema_makes_only_its_entity_unver
     assert captured.document("brands", 1)["name"] == "New"
 
 
+@pytest.mark.mysql_only
 def test_a_write_that_meets_a_full_outbox_succeeds_and_leaves_a_doubt(captured):
     captured.sql(
         "CREATE TRIGGER is_full BEFORE INSERT ON reindex_outbox FOR EACH ROW "
@@ -203,6 +211,7 @@ def test_a_write_that_meets_a_full_outbox_succeeds_and_leaves_a_doubt(captured):
     assert "The outbox was full" in problems(captured)["unverified", "product"]
 
 
+@pytest.mark.mysql_only
 def test_lock_tables_on_a_captured_table_also_locks_the_outbox_as_the_manual_says(captured):
     captured.sql("LOCK TABLES reviews WRITE", on=captured.connect())
 
@@ -212,6 +221,7 @@ def test_lock_tables_on_a_captured_table_also_locks_the_outbox_as_the_manual_say
         )
 
 
+@pytest.mark.mysql_only
 def test_rows_that_fail_where_before_and_after_signal_nothing(project):
     capture(
         project,
@@ -241,6 +251,7 @@ def test_rows_that_fail_where_before_and_after_signal_nothing(project):
         project.assert_in_step()
 
 
+@pytest.mark.mysql_only
 def test_a_where_on_a_timestamp_signals_from_any_time_zone(project):
     capture(
         project,
@@ -254,6 +265,7 @@ def test_a_where_on_a_timestamp_signals_from_any_time_zone(project):
     assert project.document("things", 1)
 
 
+@pytest.mark.mysql_only
 def test_a_wide_delete_waits_as_a_cascade_and_an_edit_goes_first(captured):
     add_products(captured, 2887)
     captured.drain()
@@ -271,6 +283,7 @@ def test_a_wide_delete_waits_as_a_cascade_and_an_edit_goes_first(captured):
 
 
 @pytest.mark.parametrize("key", ["INT", "VARCHAR(9) CHARACTER SET latin1", "VARBINARY(9)"])
+@pytest.mark.mysql_only
 def test_a_delete_that_cascades_through_its_own_table_writes_few_rows_and_reads_no_others(project, key):
     capture(
         project,

@@ -23,6 +23,7 @@ def trigger_names(project):
     return {row[0] for row in project.sql("SHOW TRIGGERS")}
 
 
+@pytest.mark.mysql_only
 def test_the_users_own_triggers_work_beside_ours_and_outlast_them(shop):
     shop.run("init", "--triggers")
     shop.sql(OWN_TRIGGER)
@@ -91,6 +92,7 @@ def test_an_entity_is_renamed_by_forgetting_its_old_name(shop):
     assert [row["entity_type"] for row in shop.outbox()] == ["Product", "maker"]
 
 
+@pytest.mark.mysql_only
 def test_installing_leaves_the_session_as_patient_as_it_was(shop):
     session = shop.session()
     patience = session.value("SELECT @@lock_wait_timeout")
@@ -112,6 +114,7 @@ def test_triggers_that_followed_a_renamed_table_move_to_its_replacement(shop):
     assert [row["entity_ids"] for row in shop.outbox()] == [[4]]
 
 
+@pytest.mark.mysql_only
 def test_printed_sql_changes_nothing_and_gives_the_same_triggers(project):
     project.script(SHOP_SQL)
     project.configure(SHOP_CONFIG)
@@ -124,6 +127,7 @@ def test_printed_sql_changes_nothing_and_gives_the_same_triggers(project):
     assert [change for change in project.init(triggers=True) if "index " not in change] == []
 
 
+@pytest.mark.mysql_only
 def test_writers_go_on_while_installation_waits_for_a_long_transaction(shop):
     long_transaction = shop.connect()
     shop.sql("UPDATE brands SET note = 'x' WHERE id = 2", on=long_transaction)
@@ -164,12 +168,14 @@ def run_the_advice(project):
 
 
 @pytest.mark.parametrize("privileges", ["SELECT, INSERT", "SELECT, TRIGGER"])
+@pytest.mark.mysql_only
 def test_too_few_privileges_gives_the_grant_that_works(shop, trusting_server, privileges):
     as_user(shop, privileges)
 
     run_the_advice(shop)
 
 
+@pytest.mark.mysql_only
 def test_privileges_held_through_a_role_never_give_triggers_that_fail_writes(shop, trusting_server):
     user, role = as_user(shop, "TRIGGER"), f"{shop.name}_role"
     is_mariadb = shop.stack.database.flavour == "mariadb"
@@ -187,6 +193,7 @@ def test_privileges_held_through_a_role_never_give_triggers_that_fail_writes(sho
     assert shop.outbox()[-1]["entity_ids"] == [4]
 
 
+@pytest.mark.mysql_only
 def test_a_user_who_may_write_but_not_manage_triggers_is_told_which_grant_drops_them(shop, trusting_server):
     shop.init(triggers=True)
     as_user(shop, "SELECT, INSERT, UPDATE, DELETE")
@@ -194,6 +201,7 @@ def test_a_user_who_may_write_but_not_manage_triggers_is_told_which_grant_drops_
     assert "TRIGGER ON" in shop.run("init", "--drop-triggers", expect=3).stderr
 
 
+@pytest.mark.mysql_only
 def test_a_binary_log_gives_the_setting_that_works(stack, tmp_path):
     with (
         local_database(stack.database.flavour, ["--log-bin=binlog", "--server-id=1"]) as server,

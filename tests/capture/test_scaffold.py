@@ -24,6 +24,7 @@ def scaffold(project, *tables):
     return tomllib.loads(text)["entity"]
 
 
+@pytest.mark.mysql_only
 def test_chinook(project):
     project.script(chinook_script())
     entities = scaffold(project, "Album", "Customer", "Employee", "Track")
@@ -44,6 +45,7 @@ def test_chinook(project):
     project.assert_in_step()
 
 
+@pytest.mark.mysql_only
 def test_secrets_are_left_out(project):
     project.script(SHOP_SQL + """
         CREATE TABLE users (id INT PRIMARY KEY, name TEXT, PasswordHash TEXT, api_key TEXT, avatar BLOB);
@@ -72,6 +74,7 @@ def test_names_that_do_not(name):
     assert not looks_secret(name)
 
 
+@pytest.mark.mysql_only
 def test_types_keys_and_flat_lists_are_drafted(project):
     project.script("""
         CREATE TABLE pages (
@@ -110,6 +113,7 @@ def test_history_and_users_are_left_out_unless_asked_for(project):
     assert "editor_record" in asked["one"] and "price_history" not in asked["many"]
 
 
+@pytest.mark.mysql_only
 def test_with_no_foreign_keys_it_says_so_and_offers_relations_that_work(project):
     Dump(data_file("apps/wordpress.sql.gz")).load(project.stack.database, project.name)
 
@@ -129,6 +133,7 @@ def test_an_unknown_table_names_the_nearest(project):
     assert "Did you mean 'products'" in project.run("scaffold", "product", env=environment, expect=2).stderr
 
 
+@pytest.mark.mysql_only
 def test_awkward_names_work_everywhere(project):
     project.script("""
         CREATE TABLE `Group` (`Key` INT PRIMARY KEY, `it's 100%s` TEXT, `from` INT,
@@ -158,6 +163,7 @@ def test_awkward_names_work_everywhere(project):
     assert project.document("or_der", ":x")["group"]["it's 100%s"] == "new"
 
 
+@pytest.mark.mysql_only
 def test_a_foreign_key_may_spell_its_column_in_another_case(project):
     project.script("""
         SET foreign_key_checks = 0;

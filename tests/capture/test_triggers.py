@@ -24,16 +24,27 @@ WRITES = [
     "UPDATE reviews SET approved = NOT approved",
     "UPDATE products SET id = 40 WHERE id = 1",
     "UPDATE brands SET id = 20, name = 'Luna' WHERE id = 2",
-    "REPLACE INTO products (id, name, brand_id) VALUES (40, 'Replaced', 1)",
-    "INSERT INTO brands (id) VALUES (1) ON DUPLICATE KEY UPDATE name = 'Upserted'",
+    (
+        "REPLACE INTO products (id, name, brand_id) VALUES (40, 'Replaced', 1)",
+        "WITH gone AS (DELETE FROM reviews RETURNING id) UPDATE products SET name = 'Replaced' WHERE id = 40",
+    ),
+    (
+        "INSERT INTO brands (id) VALUES (1) ON DUPLICATE KEY UPDATE name = 'Upserted'",
+        "INSERT INTO brands (id) VALUES (1) ON CONFLICT (id) DO UPDATE SET name = 'Upserted'",
+    ),
     "DELETE FROM categories WHERE id = 1",
     "DELETE FROM countries WHERE id = 1",
-    "DELETE products FROM products JOIN brands ON brands.id = brand_id",
+    (
+        "DELETE products FROM products JOIN brands ON brands.id = brand_id",
+        "DELETE FROM products USING brands WHERE brands.id = brand_id",
+    ),
 ]
+"""A pair has MySQL's statement and then PostgreSQL's."""
 
 
 def test_each_kind_of_write_arrives(captured, subtests):
-    for statement in WRITES:
+    for written in WRITES:
+        statement = written if isinstance(written, str) else written[captured.is_postgresql]
         with subtests.test(statement):
             before = captured.documents("products")
             captured.sql(statement)
@@ -49,6 +60,7 @@ def test_every_small_edit_of_a_value_arrives(captured):
         assert captured.document("products", 1)["brand"]["name"] == value
 
 
+@pytest.mark.mysql_only
 def test_only_a_column_that_matters_signals_and_fan_out_stays_lazy(captured):
     captured.script("UPDATE products SET stock = 7; UPDATE brands SET note = 'x', name = name")
     assert captured.outbox() == []
@@ -104,6 +116,7 @@ def test_a_deep_and_circular_self_reference_is_followed_to_its_end(captured):
     assert captured.document("products", 4)["categories"] == []
 
 
+@pytest.mark.mysql_only
 def test_5000_children_arrive_with_a_small_group_concat_max_len(captured):
     add_products(captured, 5000)
     captured.drain()
@@ -126,6 +139,7 @@ def test_a_writers_select_limit_does_not_cut_a_delete_short(captured):
 
 
 @pytest.mark.parametrize("isolation", ["READ COMMITTED", "REPEATABLE READ"])
+@pytest.mark.mysql_only
 def test_a_product_that_moves_in_during_a_delete_ends_right(captured, isolation):
     mover = captured.connect()
     deleter = captured.connect(init_command=f"SET SESSION TRANSACTION ISOLATION LEVEL {isolation}")
@@ -158,6 +172,7 @@ def test_open_writers_do_not_wait_for_each_others_signals(captured):
     assert captured.outbox()[-1]["entity_ids"] == [1]
 
 
+@pytest.mark.mysql_only
 def test_the_writer_sees_its_own_insert_id_row_count_and_no_warning(captured):
     captured.script(
         "SET foreign_key_checks = 0; ALTER TABLE reviews MODIFY id INT AUTO_INCREMENT; SET foreign_key_checks = 1"
@@ -170,12 +185,14 @@ def test_the_writer_sees_its_own_insert_id_row_count_and_no_warning(captured):
 
 
 @pytest.mark.parametrize("change", ["DROP name", "RENAME COLUMN name TO title"])
+@pytest.mark.mysql_only
 def test_a_field_that_has_gone_keeps_both_the_write_and_its_signal(captured, change):
     captured.script(f"ALTER TABLE products {change}; UPDATE products SET stock = 1 WHERE id = 2")
 
     assert [(row["entity_ids"], row["status"]) for row in captured.outbox()] == [([2], "pending")]
 
 
+@pytest.mark.mysql_only
 def test_generated_columns_and_tiny_float_changes_are_seen(project):
     project.script("""
         CREATE TABLE things (id INT PRIMARY KEY, a INT, twice INT AS (a * 2) VIRTUAL, f FLOAT);
@@ -203,6 +220,7 @@ def test_a_timestamp_that_has_become_a_datetime_is_seen_outside_its_old_range(pr
     assert [row["entity_ids"] for row in project.outbox()] == [[1], [1]]
 
 
+@pytest.mark.mysql_only
 def test_a_timestamp_that_moves_by_the_hour_that_the_clocks_repeat_is_seen(project):
     clocks_go_back = 1_700_000_000
     project.script(f"""
@@ -234,6 +252,7 @@ def captured_table(project, script, tree):
     project.backfill()
 
 
+@pytest.mark.mysql_only
 def test_a_cascade_reaches_a_text_key_that_is_spelled_differently_from_its_parents(project):
     captured_table(
         project,
@@ -252,6 +271,7 @@ def test_a_cascade_reaches_a_text_key_that_is_spelled_differently_from_its_paren
     assert list(project.documents("things")) == ["rob"]
 
 
+@pytest.mark.mysql_only
 def test_set_null_reaches_a_virtual_column(project):
     captured_table(
         project,
@@ -270,6 +290,7 @@ def test_set_null_reaches_a_virtual_column(project):
     assert project.document("things", 1) == {"is_owned": 0}
 
 
+@pytest.mark.mysql_only
 def test_init_moves_ours_behind_a_users_trigger_that_changes_a_key(project):
     captured_table(
         project,
@@ -292,6 +313,7 @@ def test_init_moves_ours_behind_a_users_trigger_that_changes_a_key(project):
         assert project.document("things", 1) == {"slug": name.lower()}
 
 
+@pytest.mark.mysql_only
 def test_deleting_a_large_parent_locks_no_other_parents_rows(captured):
     add_products(captured, 900, brand_id=1)
     add_products(captured, 100, brand_id=2, first_id=2000)
@@ -303,6 +325,7 @@ def test_deleting_a_large_parent_locks_no_other_parents_rows(captured):
     assert captured.outbox()[-1]["entity_ids"] == [2050]
 
 
+@pytest.mark.mysql_only
 def test_a_foreign_keys_index_may_be_replaced(captured):
     captured.sql("ALTER TABLE products ADD KEY wider (brand_id, price)")
     assert "brand_id" not in [row[2] for row in captured.sql("SHOW INDEX FROM products")]

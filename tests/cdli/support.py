@@ -68,6 +68,10 @@ class Catalogue:
             f"BEGIN; SET foreign_key_checks = 0; {emptying} SET foreign_key_checks = 1;\n{CATALOGUE}"
             "DELETE FROM reindex_outbox; COMMIT"
         )
+        if self.project.is_postgresql:
+            self.project.native(
+                "SELECT setval(oid, 1000) FROM pg_class WHERE relkind = 'S' AND relname !~ '^reindex'"
+            )
         pattern = self.project.index("*")
         self.project.http("POST", f"/{pattern}/_refresh")
         self.project.http("POST", f"/{pattern}/_delete_by_query", {"query": {"match_all": {}}})

@@ -142,7 +142,7 @@ def test_the_search_page_can_sort_and_match_identifiers(catalogue):
     by_name = [
         number
         for (number,) in catalogue.project.sql(
-            "SELECT id FROM artifacts WHERE NOT retired ORDER BY designation"
+            "SELECT id FROM artifacts WHERE retired = 0 ORDER BY designation"
         )
     ]
     assert ids(ask(catalogue, sort=["designation.keyword"])) == by_name

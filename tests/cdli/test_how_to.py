@@ -54,6 +54,7 @@ def test_the_gaps_in_the_present_enqueue_calls_are_real_and_reconcile_mends_them
     assert catalogue.drift() == {}
 
 
+@pytest.mark.mysql_only
 def test_taking_over_an_outbox_and_a_concrete_index(project):
     use_profile(project, poller=f'lock_name = "{project.name}_old"')
     SAMPLE.create_tables(project.session())

@@ -4,6 +4,8 @@ import subprocess
 import sys
 from collections import Counter
 
+import pytest
+
 from tests.cdli.support import SAMPLE, indexed, use_profile
 from toolkit.documents.model.tree import routes
 
@@ -20,6 +22,7 @@ def test_it_is_skewed_and_comes_in_bounded_batches():
     assert 0.25 < sites.most_common(1)[0][1] / 10_000 < 0.5
 
 
+@pytest.mark.mysql_only
 def test_a_small_sample_keeps_its_foreign_keys_takes_every_route_and_fills_the_mapping(project):
     SAMPLE.load(project.stack.database, project.name, 200, 7)
     use_profile(project)

@@ -82,7 +82,12 @@ def test_a_signal_that_commits_after_the_resolver_has_read_is_not_merged(shop):
 
 
 @pytest.mark.parametrize(
-    ("table", "kind"), [("products", "LONGTEXT"), ("products", "LONGBLOB"), ("brands", "LONGTEXT")]
+    ("table", "kind"),
+    [
+        ("products", "LONGTEXT"),
+        pytest.param("products", "LONGBLOB", marks=pytest.mark.mysql_only),
+        ("brands", "LONGTEXT"),
+    ],
 )
 def test_large_documents_after_tiny_ones_stay_within_250_mb(shop, table, kind):
     shop.sql(f"ALTER TABLE {table} MODIFY name {kind}")
@@ -105,6 +110,7 @@ def test_large_documents_after_tiny_ones_stay_within_250_mb(shop, table, kind):
         assert peak_megabytes(shop, command, "--entity", "product") < 250
 
 
+@pytest.mark.mysql_only
 def test_a_document_far_over_the_limit_is_refused_before_it_is_fetched(shop):
     shop.sql("ALTER TABLE products MODIFY name LONGBLOB")
     shop.sql("UPDATE products SET name = REPEAT('x', 3e6) WHERE id = 2")

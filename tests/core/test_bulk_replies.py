@@ -102,7 +102,9 @@ def test_a_document_that_alone_is_always_refused_parks_and_its_neighbours_arrive
 
     shop.drain()
     assert len(shop.documents("products")) == 41 and shop.row(neighbour)["status"] == "done"
-    shop.sql("UPDATE reindex_outbox SET retry_after = UTC_TIMESTAMP(), entity_ids = '[2]' WHERE retry_count")
+    shop.sql(
+        "UPDATE reindex_outbox SET retry_after = UTC_TIMESTAMP(), entity_ids = '[2]' WHERE retry_count > 0"
+    )
     shop.drain()
 
     assert shop.row(poisoned)["status"] == "failed"

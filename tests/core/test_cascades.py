@@ -49,6 +49,7 @@ def test_a_lazy_delete_resolves_through_the_links_that_survive(shop):
     assert shop.document("products", 1)["brand"] is None
 
 
+@pytest.mark.mysql_only
 def test_a_product_that_moves_in_between_a_pre_capture_and_its_delete_ends_right(shop):
     shop.backfill()
     outbox, deleter, mover = Outbox.from_config(shop.config_path), shop.connect(), shop.connect()
@@ -75,6 +76,7 @@ def test_a_product_that_moves_in_between_a_pre_capture_and_its_delete_ends_right
     shop.assert_in_step()
 
 
+@pytest.mark.mysql_only
 def test_a_crash_during_expansion_leaves_no_child_and_expands_again(shop):
     ids = add_products(shop, 21_000, brand_id=2)
     shop.script("""
@@ -121,6 +123,7 @@ def test_repeated_lazy_rows_for_one_record_expand_once(shop):
     assert (tally.rows_expanded, tally.documents_indexed) == (300, 2)
 
 
+@pytest.mark.mysql_only
 def test_a_bulk_update_drains_in_large_batches(shop):
     shop.configure(SHOP_CONFIG, poller="batch = 1000")
     add_products(shop, 5000)

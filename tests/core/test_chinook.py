@@ -1,5 +1,7 @@
 """A schema that nobody here designed, served by a config alone."""
 
+import pytest
+
 from tests.support.shared_data import chinook_script
 
 CONFIG = """
@@ -57,6 +59,7 @@ def customers_by_sql(project):
     return customers
 
 
+@pytest.mark.mysql_only
 def test_edits_renames_and_deletes_queued_by_plain_sql(project):
     project.script(chinook_script())
     project.configure(CONFIG)

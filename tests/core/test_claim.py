@@ -2,6 +2,8 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from toolkit.outbox.queue.settle import Settler
 from toolkit.poller.claiming import Claimer
 
@@ -38,6 +40,7 @@ def test_a_row_that_another_connection_has_locked_is_skipped(shop):
     assert [row.id for row in claimer(shop, batch=1).claim()] == [second]
 
 
+@pytest.mark.mysql_only
 def test_a_claim_reads_no_more_rows_under_a_large_backlog(shop):
     session = shop.session()
     own = Claimer(session, 7, 100, 2000)
@@ -59,6 +62,7 @@ def test_a_claim_reads_no_more_rows_under_a_large_backlog(shop):
     assert large <= small * 1.2 < 1000
 
 
+@pytest.mark.mysql_only
 def test_the_poller_and_the_application_never_wait_for_each_other(shop, monkeypatch):
     application = shop.connect()
     shop.sql("SET innodb_lock_wait_timeout = 1", on=application)

@@ -69,7 +69,7 @@ def test_junction_fields_order_and_one_from_the_childs_side(project):
         one.latest = { table = "editions", on = { id = "book" }, order_by = "year desc", fields = ["year"] }
         [entity.book.many.people]
         table = "people"
-        where = "NOT hidden"
+        where = "hidden = 0"
         fields = ["name"]
         order_by = "name"
         [entity.book.many.people.through]
@@ -96,6 +96,7 @@ def test_junction_fields_order_and_one_from_the_childs_side(project):
     }
 
 
+@pytest.mark.mysql_only
 def test_text_binary_and_composite_joins_match_as_the_server_does(project):
     project.script("""
         CREATE TABLE lands (code CHAR(2) CHARACTER SET latin1 PRIMARY KEY, name VARCHAR(20));
@@ -126,6 +127,7 @@ def test_text_binary_and_composite_joins_match_as_the_server_does(project):
     assert project.document("items", 2) == {"land": {"name": "new"}, "owner": None, "slot": None}
 
 
+@pytest.mark.mysql_only
 def test_the_number_of_queries_does_not_grow_with_the_batch(shop):
     many = add_products(shop, 400)
     session = shop.session()
@@ -159,6 +161,7 @@ def test_batches_shrink_when_documents_are_large(shop):
     assert batch_after_building(1_000_000) <= 32
 
 
+@pytest.mark.mysql_only
 def test_5000_children_of_one_document_arrive_when_the_servers_group_concat_max_len_is_small(shop):
     shop.sql(
         "INSERT INTO reviews (id, product_id, stars) VALUES "
@@ -292,15 +295,16 @@ def test_the_deepest_tree_allowed_works(project):
 
 
 @pytest.mark.parametrize(("packet_limit", "status"), [("DEFAULT", "done"), (400 * 1024, "failed")])
+@pytest.mark.mysql_only
 def test_a_document_with_very_many_text_keys_is_built_or_fails_alone(project, packet_limit, status):
     likes = ", ".join(f"(1, '{number:036}')" for number in range(12_000))
     project.script(f"""
         CREATE TABLE posts (id INT PRIMARY KEY);
         CREATE TABLE users (id CHAR(36) PRIMARY KEY);
-        CREATE TABLE likes (post INT, user CHAR(36), PRIMARY KEY (post, user));
+        CREATE TABLE likes (post INT, reader CHAR(36), PRIMARY KEY (post, reader));
         INSERT INTO posts VALUES (1), (2);
         INSERT INTO likes VALUES {likes};
-        INSERT INTO users SELECT user FROM likes
+        INSERT INTO users SELECT reader FROM likes
     """)
     project.configure(
         """
@@ -309,7 +313,7 @@ def test_a_document_with_very_many_text_keys_is_built_or_fails_alone(project, pa
         index = "$posts"
         [entity.post.many.fans]
         table = "users"
-        through = { table = "likes", parent = { id = "post" }, child = { user = "id" } }
+        through = { table = "likes", parent = { id = "post" }, child = { reader = "id" } }
         """,
         poller="retry_delays = []",
     )

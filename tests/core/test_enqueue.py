@@ -118,6 +118,7 @@ def test_a_delete_reaches_documents_whose_links_cascade_away(shop, outbox, table
 
 
 @pytest.mark.parametrize("brands", [1, 2, 1200])
+@pytest.mark.mysql_only
 def test_a_delete_locks_no_other_parents_rows(shop, outbox, brands):
     more_brands = ", ".join(f"({number}, 9)" for number in range(10, 10 + brands))
     shop.sql("INSERT INTO countries VALUES (9, 'Large')")
@@ -134,6 +135,7 @@ def test_a_delete_locks_no_other_parents_rows(shop, outbox, brands):
     assert [row[0] for row in unlocked] == others
 
 
+@pytest.mark.mysql_only
 def test_a_foreign_keys_index_may_be_replaced_under_a_running_application(shop, outbox):
     outbox.enqueue_cascade(shop.connection, "brands", 2, op="delete", entity_type="product")
     shop.sql("ALTER TABLE products ADD KEY wider (brand_id, price)")
@@ -142,6 +144,7 @@ def test_a_foreign_keys_index_may_be_replaced_under_a_running_application(shop, 
     assert [row["entity_ids"] for row in shop.outbox()] == [[3], [5]]
 
 
+@pytest.mark.mysql_only
 def test_the_connections_select_limit_does_not_cut_a_delete_short(shop, outbox):
     ids = add_products(shop, 150, brand_id=2)
     limited = shop.connect(autocommit=True, init_command="SET sql_select_limit = 1")

@@ -62,6 +62,7 @@ def test_a_bad_document_follows_the_retry_schedule_and_then_parks(fussy):
     assert set(fussy.documents("products")) == {"1"}
 
 
+@pytest.mark.mysql_only
 def test_an_error_keeps_its_characters_on_a_latin1_database_and_is_shown_as_text(project):
     text = "Bad 😀𒀭\u2028[red]<b>\x1b[2J\nend"
     project.sql(f"ALTER DATABASE {project.name} CHARACTER SET latin1")
@@ -221,6 +222,7 @@ def test_the_poller_outlives_its_database_connections(shop):
     shop.wait_for_status(row, "done")
 
 
+@pytest.mark.mysql_only
 def test_the_next_edit_lands_after_the_outbox_is_recreated_by_someone_else(fussy):
     """Its ids start again, it has no lane index, and its `error` column is latin1."""
     fussy.configure(with_product_setting('transform = "fussy:check"'), poller="retry_delays = []")

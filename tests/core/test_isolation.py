@@ -47,6 +47,7 @@ def needs_lenient_text(project):
         pytest.skip("MySQL refuses these bytes itself.")
 
 
+@pytest.mark.mysql_only
 def test_a_field_that_is_not_utf_8_fails_its_document_alone_and_is_named(shop):
     needs_lenient_text(shop)
     shop.configure(SHOP_CONFIG, poller="retry_delays = []")
@@ -63,6 +64,7 @@ def test_a_field_that_is_not_utf_8_fails_its_document_alone_and_is_named(shop):
     assert "because it cannot be built" in shop.run("explain", "-e", "product", 3, expect=1).stdout
 
 
+@pytest.mark.mysql_only
 def test_a_key_that_is_not_utf_8_fails_its_document_alone_in_every_command(project):
     needs_lenient_text(project)
     project.sql("CREATE TABLE tags (slug VARCHAR(9) COLLATE utf8mb4_bin PRIMARY KEY, uses INT)")
@@ -82,6 +84,7 @@ def test_a_key_that_is_not_utf_8_fails_its_document_alone_in_every_command(proje
     project.run("poll", "--drain")
 
 
+@pytest.mark.mysql_only
 def test_a_connection_left_in_the_middle_of_a_result_is_never_reused(shop):
     session = shop.session()
 
@@ -95,6 +98,7 @@ def test_a_connection_left_in_the_middle_of_a_result_is_never_reused(shop):
     assert not session.is_open
 
 
+@pytest.mark.mysql_only
 def test_json_that_only_the_server_accepts_is_named(project):
     needs_lenient_text(project)
     project.script(
@@ -132,7 +136,9 @@ def test_an_alter_that_waits_on_one_table_holds_only_its_type_and_status_names_t
     reader = shop.connect()
     shop.sql("SELECT * FROM reviews", on=reader)
     with ThreadPoolExecutor() as pool:
-        altering = pool.submit(shop.sql, "ALTER TABLE reviews ADD body TEXT", on=shop.connect())
+        altering = pool.submit(
+            shop.sql, "ALTER TABLE reviews ADD body TEXT", on=shop.connect(autocommit=True)
+        )
         try:
             wait_until(lambda: shop.connections_in_state("Waiting for table metadata lock"))
             blocked = shop.signal("product", [1])

@@ -53,6 +53,7 @@ def test_databases_on_one_server_have_separate_locks(shop, new_project):
     assert other.cycle().cycles == 1
 
 
+@pytest.mark.mysql_only
 def test_a_poller_whose_lock_was_taken_claims_nothing_until_it_has_it_again(shop):
     shop.configure(SHOP_CONFIG, poller='lock_name = "shared.name"')
     poller = shop.start_poller()
@@ -69,6 +70,7 @@ def test_a_poller_whose_lock_was_taken_claims_nothing_until_it_has_it_again(shop
     assert shop.row(row)["retry_count"] == 0
 
 
+@pytest.mark.mysql_only
 def test_a_lock_is_kept_alive_while_its_holder_is_busy_elsewhere(shop):
     with NamedLock(shop.deployment().database.connect(), shop.name, timeout=4) as lock:
         assert lock.acquire(wait=0)
@@ -94,6 +96,7 @@ def test_the_watchdog_leaves_the_rows_of_a_job_that_hangs(shop):
     assert shop.row(row)["status"] == "processing"
 
 
+@pytest.mark.mysql_only
 def test_a_short_wait_timeout_on_the_server_and_a_quiet_spell_cost_nothing(shop):
     shop.sql("SET GLOBAL wait_timeout = 2")
     try:

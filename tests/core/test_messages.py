@@ -49,7 +49,8 @@ CONFIG_MISTAKES = [
     ("retired = 0", "id IN (SELECT 1)", "SELECT is not allowed"),
     ("retired = 0", "price < NOW()", "NOW() must be compared with a DATE, DATETIME or TIMESTAMP column"),
     ("retired = 0", "price < current_date", "current_date is not allowed"),
-    ("retired = 0", "id = @x", "is not allowed"),
+    ("retired = 0", "name = current_user", "is not allowed"),
+    ("retired = 0", "id = @x", "entity.product.where"),
     ("retired = 0", "is_visible(id)", "is_visible is not allowed"),
     ("retired = 0", "1 /*! OR RAND() */", "SQL comment"),
     ("retired = 0", "1; DROP TABLE brands", "is not allowed"),
@@ -67,6 +68,7 @@ def test_a_config_mistake_names_its_place_and_changes_nothing(project, subtests)
     assert not project.sql("SHOW TABLES LIKE 'reindex%'")
 
 
+@pytest.mark.mysql_only
 def test_ordinary_conditions_are_accepted(shop):
     where = (
         "NOT (`Retired`) AND name NOT LIKE '%now()%' AND COALESCE(products.price, 0) IN (4, 45) AND id != 0"
@@ -93,15 +95,16 @@ def test_absent_things_are_reported_and_lose_nothing(shop, subtests):
     database_url, search_url, password = shop.database_url, shop.search_url, shop.stack.database.password
     for link in (shop.link_database(), shop.link_search()):
         link.cut()
+    unknown = "does not exist" if shop.is_postgresql else "Unknown database"
     cases = [
         (database_url.replace(password, "wrong-" + password), search_url, 3, "refused the login"),
-        (database_url + "x", search_url, 3, "Unknown database"),
+        (database_url + "x", search_url, 3, unknown),
         (database_url.replace(password, "a@b/" + password), search_url, 2, "percent-encoded"),
-        (database_url + "?ssl_ca=ca.pem", search_url, 2, "set database.tls or database.ca_file"),
+        (database_url + "?ssl_ca=ca.pem", search_url, 2, "database.url takes"),
         (shop.database_url, search_url, 3, "Cannot reach the database at 127.0.0.1"),
         (database_url, shop.search_url, 3, "Cannot reach the search engine at 127.0.0.1"),
         (database_url, search_url + "/pre@fix", 2, "search.url must look like"),
-        (database_url + "#x", search_url, 3, "Unknown database"),
+        (database_url + "#x", search_url, 3, unknown),
         (database_url, "localhost", 2, "search.url must look like"),
     ]
     for shop.database_url, shop.search_url, code, message in cases:

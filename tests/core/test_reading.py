@@ -26,6 +26,7 @@ def test_keys_that_lie_close_together_build_what_each_builds_alone(shop, left_ou
     assert set(entity.keys.as_stored(session, ids)) == set(ids)
 
 
+@pytest.mark.mysql_only
 def test_the_children_of_a_key_between_those_asked_for_are_not_read(shop):
     add_products(shop, 20_000, first_id=100)
     shop.sql(
@@ -55,6 +56,7 @@ def test_sqlalchemy_first_used_inside_a_snapshot_reads_that_snapshot(shop):
         assert session.connection.scalar(text("SELECT name FROM products WHERE id = 1")) == "Kettle"
 
 
+@pytest.mark.mysql_only
 def test_a_url_may_name_a_socket_and_a_driver(shop, monkeypatch):
     ((directory, socket),) = shop.sql("SELECT @@datadir, @@socket")
     monkeypatch.chdir(directory)
@@ -66,6 +68,7 @@ def test_a_url_may_name_a_socket_and_a_driver(shop, monkeypatch):
 
 
 @pytest.mark.parametrize("collation", ["utf8mb4_bin", "utf8mb4_unicode_520_ci", "latin1_swedish_ci"])
+@pytest.mark.mysql_only
 def test_short_text_keys_come_in_the_servers_order_whether_packed_or_not(project, collation):
     project.script(f"""
         CREATE TABLE lists (id VARCHAR(9) PRIMARY KEY) COLLATE {collation};

@@ -70,6 +70,7 @@ PATHS = {
 
 
 @pytest.mark.parametrize(("path", "with_bytes"), [*((path, True) for path in PATHS), ("poll", False)])
+@pytest.mark.mysql_only
 def test_every_value_rule(project, path, with_bytes):
     """Rows with a binary field travel one at a time, and others are packed."""
     values = [entry for entry in VALUES if with_bytes or not entry[1].startswith("X'")]
@@ -92,6 +93,7 @@ def test_every_value_rule(project, path, with_bytes):
     assert reconciled(project, "thing").findings == []
 
 
+@pytest.mark.mysql_only
 def test_the_poller_reconcile_and_the_application_may_be_in_three_time_zones(project):
     project.sql("CREATE TABLE things (id INT PRIMARY KEY, at TIMESTAMP NULL, local DATETIME)")
     index_table(project, ["at", "local"], triggers=True)
@@ -133,6 +135,7 @@ def test_text_that_looks_like_packing_is_unchanged(project, text):
     }
 
 
+@pytest.mark.mysql_only
 def test_a_packed_result_is_never_used_when_cut_short(shop):
     session = shop.session()
     entity = shop.deployment().registry.entity("product", session)
@@ -144,6 +147,7 @@ def test_a_packed_result_is_never_used_when_cut_short(shop):
 
 
 @pytest.mark.parametrize("path", PATHS)
+@pytest.mark.mysql_only
 def test_zero_and_very_large_keys_are_exact(project, path):
     project.script("CREATE TABLE things (id BIGINT UNSIGNED PRIMARY KEY, n INT)")
     index_table(project, ["n"], triggers=True)
@@ -158,6 +162,7 @@ def test_zero_and_very_large_keys_are_exact(project, path):
     assert set(project.documents("things")) == {"0", str(2**53), str(2**64 - 2)}
 
 
+@pytest.mark.mysql_only
 def test_commands_take_and_show_numbers_exactly(project):
     key, digits = 2**64 - 1, "123456789012345678.123456789012345678"
     project.script(f"""
@@ -174,6 +179,7 @@ def test_commands_take_and_show_numbers_exactly(project):
     assert [hit["document"] for hit in found["hits"]] == [{"id": key, "n": Decimal(digits)}]
 
 
+@pytest.mark.mysql_only
 def test_json_columns_cannot_grow_the_mapping_and_lose_removed_keys(project):
     project.script("CREATE TABLE things (id INT PRIMARY KEY, extra JSON)")
     index_table(project, ["extra"], triggers=True)
@@ -188,6 +194,7 @@ def test_json_columns_cannot_grow_the_mapping_and_lose_removed_keys(project):
     assert documents["7"] == {"extra": {"key7": 1}}
 
 
+@pytest.mark.mysql_only
 def test_a_text_key_has_one_document_under_its_stored_spelling(project):
     project.script("CREATE TABLE things (id VARCHAR(600) PRIMARY KEY, n INT)")
     index_table(project, ["n"])

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from random import Random
 
 import pytest
 
@@ -112,9 +113,12 @@ def test_a_backfill_beside_the_poller_and_a_writer_ends_in_step(shop):
     add_products(shop, 3000)
     shop.init(triggers=True)
     shop.start_poller()
-    backfill = shop.start("backfill", "--workers", "2")
+    backfill, chance = shop.start("backfill", "--workers", "2"), Random(1)
     while backfill.poll() is None:
-        shop.sql("UPDATE products SET price = RAND() * 100, retired = RAND() < 0.2 ORDER BY RAND() LIMIT 3")
+        some = tuple(chance.sample(range(100, 3100), 3))
+        shop.sql(
+            f"UPDATE products SET price = RAND() * 100, retired = FLOOR(RAND() * 1.2) WHERE id IN {some}"
+        )
         wait_until(lambda: not shop.outbox("status <> 'done'"), "the outbox to drain")
 
     assert backfill.returncode == 0, backfill.log()
@@ -123,7 +127,7 @@ def test_a_backfill_beside_the_poller_and_a_writer_ends_in_step(shop):
 
 @pytest.mark.parametrize("is_delete", [False, True])
 def test_an_index_deleted_just_before_a_write_is_not_created_by_it(shop, sync_with_a_pause, is_delete):
-    shop.sql("UPDATE products SET retired = %s", [is_delete])
+    shop.sql("UPDATE products SET retired = %s", [int(is_delete)])
 
     with pytest.raises(Outage, match="index_not_found"):
         sync_with_a_pause(lambda: shop.http("DELETE", f"/{shop.index('products')}_v1"))
@@ -144,7 +148,7 @@ def test_rows_wait_while_the_index_is_gone_from_under_a_running_poller_and_statu
 
     assert f"no index {shop.index('products')}. Run `toolkit init`" in shop.run("status", expect=1).stdout
     assert shop.http("GET", f"/{shop.index('products')}*") == {}
-    assert not shop.outbox(f"id >= {edit} AND (status IN ('done', 'failed') OR retry_count)")
+    assert not shop.outbox(f"id >= {edit} AND (status IN ('done', 'failed') OR retry_count > 0)")
 
     shop.init()
     for row in (edit, delete):

@@ -1,5 +1,6 @@
 """An application's own test suite, with the `toolkit` fixture."""
 
+from tests.support.porting import ported_script
 from tests.support.shop import SHOP_CONFIG, SHOP_SQL
 
 APPLICATION_TESTS = """
@@ -36,8 +37,9 @@ api_key_env = "NOT_SET"
 
 
 def test_it_gives_servers_a_poller_and_wait(pytester, database_server):
+    is_postgresql = database_server.flavour == "postgresql"
     pytester.makefile(".toml", toolkit=PRODUCTION + SHOP_CONFIG.replace('"$', '"'))
-    pytester.makefile(".sql", schema=SHOP_SQL)
+    pytester.makefile(".sql", schema=";\n".join(ported_script(SHOP_SQL)) if is_postgresql else SHOP_SQL)
     pytester.makeini(
         f"[pytest]\ntoolkit_load = schema.sql\ntoolkit_stack = local\ntoolkit_database = {database_server.flavour}"
     )

@@ -2,6 +2,7 @@
 
 from random import Random
 
+import pytest
 import urllib3
 
 from tests.healthy.support import problems, run_a_pass, wait_for_problem, wait_until_right
@@ -31,6 +32,7 @@ def test_a_pass_goes_on_from_where_the_last_process_left_it(live):
     assert read_record(session, "product").progress.checked == 1005
 
 
+@pytest.mark.mysql_only
 def test_the_very_first_slice_of_a_pass_sees_a_truncated_child_table(live):
     live.sql("TRUNCATE reviews")
     session = live.session()
@@ -158,6 +160,7 @@ def test_a_document_that_kills_the_audit_stops_neither_it_nor_the_poller(live):
     assert "kills the process" in poller.log() and poller.poll() is None
 
 
+@pytest.mark.mysql_only
 def test_the_audit_ends_with_a_killed_poller(live):
     poller = live.start_poller()
     wait_until(lambda: live.sql("SELECT 1 FROM reindex_verification WHERE progress IS NOT NULL"))

@@ -44,6 +44,7 @@ def test_a_table_swap_fails_status_until_init_and_missed_changes_arrive(live, se
     wait_until_right(live)
 
 
+@pytest.mark.mysql_only
 def test_dropped_triggers_are_seen_by_a_user_who_cannot_list_them(live):
     use_a_user_without_the_trigger_privilege(live)
     live.configure(SHOP_CONFIG)
@@ -64,6 +65,7 @@ def test_writes_made_before_the_triggers_were_installed_are_doubted(shop):
     assert status(shop)["healthy"]
 
 
+@pytest.mark.mysql_only
 def test_a_truncated_child_table_is_mended(live):
     live.start_poller()
 
@@ -75,6 +77,7 @@ def test_a_truncated_child_table_is_mended(live):
     assert "the audit has repaired 2 documents" in live.run("status").stdout
 
 
+@pytest.mark.mysql_only
 def test_a_truncated_table_with_generated_ids_fails_status_with_no_poller(project):
     project.script(SHOP_SQL.replace("reviews (\n    id INT", "reviews (\n    id INT AUTO_INCREMENT"))
     project.configure(SHOP_CONFIG)
@@ -86,6 +89,7 @@ def test_a_truncated_table_with_generated_ids_fails_status_with_no_poller(projec
     assert "reviews has been truncated" in problems(project)["unverified", "product"]
 
 
+@pytest.mark.mysql_only
 def test_a_dropped_partition_is_mended(project):
     project.script("""
         CREATE TABLE events (id INT PRIMARY KEY, name TEXT)
@@ -103,6 +107,7 @@ def test_a_dropped_partition_is_mended(project):
 
 
 @pytest.mark.parametrize("extra_products", [0, 300])
+@pytest.mark.mysql_only
 def test_a_truncated_root_table_fails_status_and_empties_nothing_without_force(live, extra_products):
     if extra_products:
         add_products(live, extra_products)

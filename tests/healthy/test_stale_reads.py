@@ -29,6 +29,7 @@ def behind_a_proxy(project, monkeypatch, *, goes_to_replica):
     monkeypatch.setattr(pymysql.cursors.Cursor, "_query", proxied)
 
 
+@pytest.mark.mysql_only
 def test_builds_stay_on_the_primary_behind_a_proxy_that_splits_reads(live, monkeypatch):
     behind_a_proxy(live, monkeypatch, goes_to_replica=lambda start: "READ ONLY" in start)
     live.sql("UPDATE products SET name = 'Newer' WHERE id = 1")
@@ -39,6 +40,7 @@ def test_builds_stay_on_the_primary_behind_a_proxy_that_splits_reads(live, monke
 
 
 @pytest.mark.parametrize("write", ["UPDATE products SET name = 'x'", "UPDATE countries SET name = 'x'"])
+@pytest.mark.mysql_only
 def test_a_snapshot_from_a_replica_is_never_used(live, monkeypatch, write):
     behind_a_proxy(live, monkeypatch, goes_to_replica=lambda start: "SNAPSHOT" in start)
     live.sql(write)
@@ -114,7 +116,10 @@ def test_a_delete_is_signalled_from_any_time_zone(project):
     writer.rollback()
 
 
-@pytest.mark.parametrize(("key", "queued"), [("INT", [0, -7, 1]), ("INT UNSIGNED", [0, 1])])
+@pytest.mark.parametrize(
+    ("key", "queued"),
+    [("INT", [0, -7, 1]), pytest.param("INT UNSIGNED", [0, 1], marks=pytest.mark.mysql_only)],
+)
 def test_every_value_that_the_key_can_hold_is_queued(project, key, queued):
     project.sql(f"CREATE TABLE things (id {key} PRIMARY KEY)")
     project.sql(f"INSERT INTO things VALUES {', '.join(f'({number})' for number in queued)}")

@@ -56,6 +56,7 @@ def test_ancestors_by_a_text_column_are_refused_for_a_numeric_key(pages):
 
 
 @pytest.mark.parametrize("use", ['where = "is_due"', 'where = "is_shown"', 'ancestors = "is_due"'])
+@pytest.mark.mysql_only
 def test_a_virtual_column_that_reads_the_clock_is_refused(pages, use):
     if pages.stack.database.flavour == "mysql":
         pytest.skip("MySQL refuses such a column itself.")
@@ -74,6 +75,7 @@ def test_a_virtual_column_that_reads_the_clock_is_refused(pages, use):
 @pytest.mark.parametrize(
     "call", ["json_visible(id)", "`json_visible`(id)", "{database}.lower(id)", "$shown(id)"]
 )
+@pytest.mark.mysql_only
 def test_a_stored_function_is_refused_under_any_name(pages, call):
     pages.configure_pages(f'where = "{call.format(database=pages.name)} = 1"')
 
@@ -107,6 +109,7 @@ def test_a_transform_whose_dates_the_engine_would_ignore_is_refused(pages):
     assert "the engine ignores its value" in pages.run("init", expect=2).stderr
 
 
+@pytest.mark.mysql_only
 def test_an_impossible_date_is_reported_by_doctor(pages):
     pages.script("SET sql_mode = 'ALLOW_INVALID_DATES'; UPDATE pages SET added = '2024-02-30' WHERE id = 2")
     pages.configure_pages(fields=["added"])
@@ -181,6 +184,7 @@ def test_a_column_whose_name_ends_in_a_dot_needs_no_rebuild(pages):
     assert status(pages)["healthy"]
 
 
+@pytest.mark.mysql_only
 def test_a_table_outside_transactions_is_refused(pages):
     pages.sql("ALTER TABLE pages ENGINE = MyISAM")
     pages.configure_pages()

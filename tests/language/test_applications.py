@@ -6,6 +6,7 @@ from pathlib import Path
 from random import Random
 
 import pymysql
+import pytest
 
 from tests.support.shared_data import data_file
 from toolkit.harness.subject.dumps import Dump
@@ -187,6 +188,7 @@ def follow_random_writes(project, name, documents_by_sql, more_rows="DO 0"):
     project.run("reconcile")
 
 
+@pytest.mark.mysql_only
 def test_wordpress(project):
     follow_random_writes(project, "wordpress", wordpress_documents)
 
@@ -200,6 +202,7 @@ def test_wordpress(project):
     assert number in [hit["id"] for hit in found["hits"]]
 
 
+@pytest.mark.mysql_only
 def test_prestashop(project):
     follow_random_writes(project, "prestashop", prestashop_documents, DISCOUNTS)
 

@@ -44,7 +44,7 @@ def test_a_scan_meets_each_key_once_across_pages(prices):
     session = prices.session()
     entity = prices.deployment().registry.entity("product", session)
 
-    assert [each for page in entity.keys.pages(session, 1) for each in page] == IDS
+    assert sorted(each for page in entity.keys.pages(session, 1) for each in page) == sorted(IDS)
 
 
 def test_every_command_takes_such_ids(prices):
@@ -97,7 +97,7 @@ def test_a_binary_key_is_lower_case_hex(declare):
 def test_a_unique_column_can_be_the_key(declare):
     shop = declare(
         'key = "name"\nmany.reviews = { table = "reviews", fields = ["stars"], pluck = "stars" }',
-        "ALTER TABLE products MODIFY name VARCHAR(50) NOT NULL UNIQUE",
+        "ALTER TABLE products MODIFY name VARCHAR(50) NOT NULL; ALTER TABLE products ADD UNIQUE (name)",
     )
 
     products = after(

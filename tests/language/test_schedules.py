@@ -75,10 +75,13 @@ def test_a_moment_that_awaits_its_sweep_is_no_drift(scheduled):
     "condition",
     [
         "starts < NOW() - INTERVAL 1 DAY",
-        "DATE_SUB(CURRENT_TIMESTAMP, INTERVAL 24 HOUR) >= starts",
-        "starts + INTERVAL 1 DAY <= UTC_TIMESTAMP()",
+        "CURRENT_TIMESTAMP >= starts + INTERVAL 24 HOUR",
+        pytest.param("DATE_SUB(CURRENT_TIMESTAMP, INTERVAL 24 HOUR) >= starts", marks=pytest.mark.mysql_only),
+        pytest.param("starts + INTERVAL 1 DAY <= UTC_TIMESTAMP()", marks=pytest.mark.mysql_only),
         "NOT starts BETWEEN NOW() - INTERVAL 1 DAY AND NOW()",
-        "NOW(6) BETWEEN DATE_ADD(starts, INTERVAL 1 DAY) AND ends",
+        pytest.param(
+            "NOW(6) BETWEEN DATE_ADD(starts, INTERVAL 1 DAY) AND ends", marks=pytest.mark.mysql_only
+        ),
     ],
 )
 def test_each_form_works_in_a_relation_and_in_a_when(declare, condition):
@@ -108,6 +111,7 @@ def test_each_form_works_in_a_relation_and_in_a_when(declare, condition):
 @pytest.mark.parametrize(
     "condition", ["starts <= NOW()", "starts + INTERVAL 1 MONTH <= NOW() - INTERVAL 1 YEAR"]
 )
+@pytest.mark.mysql_only
 def test_a_sweep_reads_no_more_than_the_rows_that_are_due(declare, condition):
     values = ", ".join(f"({number}, '2001-01-01')" for number in range(10, 3000))
     shop = declare(
@@ -125,6 +129,7 @@ def test_a_sweep_reads_no_more_than_the_rows_that_are_due(declare, condition):
     assert rows_read() - before < 100
 
 
+@pytest.mark.mysql_only
 def test_doctor_names_a_scheduled_column_that_has_no_index(declare):
     shop = declare('fields = ["id"]\nwhere = "starts <= NOW()"', "ALTER TABLE products ADD starts DATE")
 

@@ -30,6 +30,7 @@ def test_fields_are_renamed_and_computed_and_only_their_columns_are_watched(decl
     assert after(shop, "UPDATE products SET stock = 3")["1"]["in_stock"] is True
 
 
+@pytest.mark.mysql_only
 def test_each_type_sets_the_value_and_the_mapping(declare):
     shop = declare(
         """fields = [
@@ -87,7 +88,7 @@ def test_aggregates_follow_their_rows_and_have_a_value_for_none(declare):
         one.rating = { table = "reviews", fields = ["COUNT(*) AS count", "AVG(stars) AS mean"] }
         [entity.product.one.best]
         table = "reviews"
-        where = "approved"
+        where = "approved <> 0"
         fields = ["COALESCE(MAX(stars), -1) AS best"]
         inline = true
         [entity.product.one.kinds]
@@ -107,6 +108,7 @@ def test_aggregates_follow_their_rows_and_have_a_value_for_none(declare):
     assert products["4"]["best"] == 5
 
 
+@pytest.mark.mysql_only
 def test_counting_children_does_not_fetch_them(declare):
     shop = declare('one.reviews = { table = "reviews", fields = ["COUNT(*) AS count"], pluck = "count" }')
     shop.init(drop_triggers=True)
@@ -182,7 +184,7 @@ def test_keys_that_come_from_data_are_searchable_and_do_not_grow_the_mapping(dec
 
 def test_require_drops_the_parent_and_explain_says_which(declare):
     shop = declare("""
-        where = "NOT retired"
+        where = "retired = 0"
         fields = ["name"]
         one.reviewed = { table = "reviews", where = "approved = 1", require = "some", inline = true }
         one.panned = { table = "reviews", where = "stars = 0", require = "none", inline = true }
@@ -261,7 +263,7 @@ class Own:
     def build(self, connection, ids):
         rows = connection.exec_driver_sql(
             "SELECT p.id, c.name FROM products p JOIN brands b ON b.id = brand_id "
-            "JOIN countries c ON c.id = country_id WHERE p.id IN %s", (ids,))
+            "JOIN countries c ON c.id = country_id WHERE p.id IN (" + ",".join(map(str, ids)) + ")")
         return {key: {"made_in": name} for key, name in rows}
 """
 

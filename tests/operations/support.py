@@ -89,4 +89,5 @@ def running(steps, pause=0):
 
 def url_as(project, user, password="secret"):
     server = project.stack.database
-    return f"mysql://{user}:{quote(password, safe='')}@{server.host}:{server.port}/{project.name}"
+    scheme = "postgresql" if project.is_postgresql else "mysql"
+    return f"{scheme}://{user}:{quote(password, safe='')}@{server.host}:{server.port}/{project.name}"

@@ -73,6 +73,7 @@ def secured(secured_stack, tmp_path):
     ],
     ids=["url", "environment", "file"],
 )
+@pytest.mark.mysql_only
 def test_a_private_ca_and_an_awkward_password_work_on_both_servers(secured, monkeypatch, source):
     monkeypatch.setenv("SHOP_PASSWORD", PASSWORD)
     secured.write("password", f"{PASSWORD}\n")
@@ -93,6 +94,7 @@ def test_a_private_ca_and_an_awkward_password_work_on_both_servers(secured, monk
     ],
     ids=["ca", "name", "password"],
 )
+@pytest.mark.mysql_only
 def test_a_wrong_ca_name_or_password_is_a_clear_refusal_that_spends_no_attempt(
     secured, server, mistake, reason
 ):
@@ -105,6 +107,7 @@ def test_a_wrong_ca_name_or_password_is_a_clear_refusal_that_spends_no_attempt(
     assert (secured.row(row)["status"], secured.row(row)["retry_count"]) == ("pending", 0)
 
 
+@pytest.mark.mysql_only
 def test_tls_without_a_ca_file_trusts_only_the_systems_authorities(secured):
     secured.connect_as(database={"settings": "tls = true"}, search={"settings": ""})
 
@@ -122,6 +125,7 @@ def test_tls_that_was_asked_for_is_never_dropped(shop):
 
 
 @pytest.mark.parametrize("password", [PASSWORD, PASSWORD + "x"], ids=["right", "wrong"])
+@pytest.mark.mysql_only
 def test_no_output_shows_a_password(secured, password):
     secured.connect_as(search={"password": password})
     outputs = [secured.run(command, "--json", expect=None) for command in ("doctor", "status")]
@@ -138,6 +142,7 @@ def test_no_output_shows_a_password(secured, password):
     assert not any(part in shown for part in ("p@:", "p%40", "41+#", "41%2B"))
 
 
+@pytest.mark.mysql_only
 def test_doctor_finds_a_statement_binlog(secured):
     secured.sql("SET GLOBAL binlog_format = 'STATEMENT'")
 

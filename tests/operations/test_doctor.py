@@ -1,5 +1,7 @@
 """Each fault is found, and its fix works."""
 
+import pytest
+
 from tests.operations.support import url_as
 from tests.support.shop import SHOP_CONFIG, with_product_setting
 from tests.support.waiting import wait_until
@@ -40,6 +42,7 @@ def test_before_init_everything_missing_is_named(shop):
     assert faults(shop) == []
 
 
+@pytest.mark.mysql_only
 def test_engines_and_unindexed_joins_come_with_sql_that_mends_them(shop):
     shop.script("CREATE TABLE notes (id INT PRIMARY KEY, product_id INT, body TEXT)")
     shop.configure(SHOP_CONFIG + NOTES)
@@ -54,6 +57,7 @@ def test_engines_and_unindexed_joins_come_with_sql_that_mends_them(shop):
     assert faults(shop) == []
 
 
+@pytest.mark.mysql_only
 def test_an_index_that_no_join_can_use_does_not_count(shop):
     hidden = "IGNORED" if shop.stack.database.flavour == "mariadb" else "INVISIBLE"
     shop.script(f"""
@@ -67,6 +71,7 @@ def test_an_index_that_no_join_can_use_does_not_count(shop):
     assert "The join on notes (product_id) has no index" in details(shop)
 
 
+@pytest.mark.mysql_only
 def test_a_read_only_server_is_a_problem_and_the_other_checks_go_on(shop):
     shop.database_url = url_as(shop, shop.create_user("SELECT, INSERT, UPDATE, DELETE"))
     shop.configure(SHOP_CONFIG)
@@ -79,6 +84,7 @@ def test_a_read_only_server_is_a_problem_and_the_other_checks_go_on(shop):
     assert found == "The server is read-only."
 
 
+@pytest.mark.mysql_only
 def test_a_user_who_cannot_see_the_triggers_is_warned_and_learns_if_they_fall_short(shop):
     shop.init(triggers=True)
     shop.database_url = url_as(shop, shop.create_user("SELECT, INSERT, UPDATE, DELETE"))
@@ -136,6 +142,7 @@ def test_a_changed_config_shows_in_the_triggers_and_the_running_poller(shop):
         assert fault in found
 
 
+@pytest.mark.mysql_only
 def test_triggers_whose_definer_is_gone_are_found(shop):
     shop.init(triggers=True)
     name, statement = (

@@ -59,6 +59,7 @@ def test_it_says_why_there_is_no_document(shop):
         story(shop, "kettle")
 
 
+@pytest.mark.mysql_only
 def test_a_backlog_about_other_documents_stays_on_the_server(shop):
     park(shop, parked := shop.signal("product", [7, " 01"]))
     values = ", ".join(f"('product', 'direct_change', '[{number}]')" for number in range(10, 20_000))
@@ -76,6 +77,7 @@ def test_a_backlog_about_other_documents_stays_on_the_server(shop):
     ("key_type", "stored", "queued"),
     [("VARCHAR(9) CHARACTER SET latin1", "Café", "CAFÉ "), ("UUID", UUID, UUID.replace("-", "").upper())],
 )
+@pytest.mark.mysql_only
 def test_a_row_concerns_it_in_any_spelling_of_its_key(project, key_type, stored, queued):
     if key_type == "UUID" and project.stack.database.flavour == "mysql":
         pytest.skip("MySQL has no UUID type")

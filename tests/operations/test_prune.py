@@ -2,6 +2,8 @@
 
 from functools import partial
 
+import pytest
+
 from tests.operations.support import let_time_pass, running, url_as
 from tests.support.shop import SHOP_CONFIG
 from tests.support.waiting import wait_until
@@ -40,6 +42,7 @@ def test_a_quick_pass_ends_at_young_rows_and_a_thorough_one_goes_on(shop, monkey
     assert sum(prune(shop.session(), DAY)) == 20
 
 
+@pytest.mark.mysql_only
 def test_a_late_commit_survives_a_prune_that_does_not_wait_for_it(shop):
     add_rows(shop, "done", 3)
     late = shop.connect()

@@ -93,6 +93,7 @@ def test_a_difference_in_flight_fails_only_past_the_allowed_lag_in_any_time_zone
     assert reconciled(shop, max_lag=300).is_ok
 
 
+@pytest.mark.mysql_only
 def test_a_truncated_table_shows_every_orphan_and_stale_parent(shop):
     shop.backfill()
     shop.script("SET foreign_key_checks = 0; TRUNCATE brands")
@@ -113,6 +114,7 @@ def test_a_truncated_table_shows_every_orphan_and_stale_parent(shop):
         ("JSON", "'{\"a\": null}'", "'{}'"),
     ],
 )
+@pytest.mark.mysql_only
 def test_the_smallest_change_is_seen(project, column, before, after):
     things(project, f"id BIGINT UNSIGNED PRIMARY KEY, value {column}", f"({2**64 - 1}, {before})")
     assert reconciled(project, "thing").findings == []
@@ -122,6 +124,7 @@ def test_the_smallest_change_is_seen(project, column, before, after):
     assert findings(reconciled(project, "thing")) == {2**64 - 1: ("stale", "uncovered")}
 
 
+@pytest.mark.mysql_only
 def test_the_same_content_in_other_bytes_is_no_difference_beside_a_lone_surrogate(project):
     things(project, "id INT PRIMARY KEY, value TEXT", r"(1, 'é😀\\ud800'), (2, 'b')")
     plant(project, "things", 1, rb'{ "value": "\u00e9\ud83d\ude00\\ud800", "id": 1.0 }')
@@ -144,6 +147,7 @@ def test_ids_that_are_not_keys_are_orphans_which_repair_removes(shop):
     assert sorted(shop.documents("products")) == list("12345")
 
 
+@pytest.mark.mysql_only
 def test_a_text_key_has_one_spelling_in_the_index_and_any_in_the_outbox(project):
     things(project, "id VARCHAR(9) COLLATE utf8mb4_general_ci PRIMARY KEY, value INT", "('abc', 1), ('x', 1)")
     plant(project, "things", "ABC", {"id": "abc", "value": 1})

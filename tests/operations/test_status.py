@@ -16,6 +16,7 @@ from toolkit.outbox.reports import backlog
 ZONE_STEP = 15 * 60
 
 
+@pytest.mark.mysql_only
 def test_each_entity_shows_its_backlog_and_its_index(shop):
     shop.backfill()
     shop.signal("product", "not a list")
@@ -50,6 +51,7 @@ def test_a_missing_poller_matters_once_a_change_waits_or_one_has_died(shop):
 
 
 @pytest.mark.parametrize("zone", ["-11:00", "+00:00", "+05:45", "+13:00"])
+@pytest.mark.mysql_only
 def test_lag_is_true_in_any_writers_time_zone(shop, zone):
     shop.sql(f"SET time_zone = '{zone}'")
     shop.signal("product", [1])
@@ -65,6 +67,7 @@ def test_lag_is_true_in_any_writers_time_zone(shop, zone):
     assert ("lag", "product") in problems(shop)
 
 
+@pytest.mark.mysql_only
 def test_after_hours_unwatched_lag_assumes_the_zone_of_the_last_dated_row(shop):
     shop.sql("SET time_zone = '-01:00'")
     shop.signal("product", [1])
@@ -124,6 +127,7 @@ def test_an_unreachable_engine_is_a_finding_and_not_an_error(shop, fault):
     assert [(problem["kind"], problem["entity"]) for problem in report["problems"]] == [("outage", None)]
 
 
+@pytest.mark.mysql_only
 def test_a_broken_group_is_read_from_its_rows_and_shown_as_text(shop):
     shop.signal("[red]\x1b[2J", [1])
     shop.drain()
@@ -141,6 +145,7 @@ def test_a_rebuild_that_nobody_runs_is_shown(shop):
     assert (rebuild.index, rebuild.is_running) == (shop.index("products_v2"), False)
 
 
+@pytest.mark.mysql_only
 def test_reading_stops_at_the_cap_whatever_the_outbox_holds(shop, monkeypatch):
     monkeypatch.setattr(backlog, "COUNT_LIMIT", 50)
     values = ", ".join(
@@ -163,6 +168,7 @@ def test_reading_stops_at_the_cap_whatever_the_outbox_holds(shop, monkeypatch):
     assert rows_read() - before < 500
 
 
+@pytest.mark.mysql_only
 def test_status_writes_nothing(shop):
     shop.backfill()
     shop.signal("product", [1])
@@ -199,6 +205,7 @@ def test_watch_outlasts_a_database_outage(shop):
     assert json.loads(watcher.log().splitlines()[0])["healthy"] is False
 
 
+@pytest.mark.mysql_only
 def test_a_read_only_database_is_named_and_the_poller_waits_for_it(shop, request):
     shop.backfill()
     shop.database_url = url_as(shop, shop.create_user("SELECT, INSERT, UPDATE, DELETE"))

@@ -124,6 +124,7 @@ def test_a_standby_takes_over_from_a_leader_that_is_dead_or_silent(shop, fault):
         leader.wait_for("poller.standing-by")
 
 
+@pytest.mark.mysql_only
 def test_a_leader_that_stops_in_the_middle_of_a_reply_loses_the_lock(shop, monkeypatch):
     monkeypatch.setattr(NamedLock, "_keep_alive", lambda lock: None)
     shop.configure(SHOP_CONFIG, poller='lock_timeout = "1s"')

@@ -5,20 +5,26 @@ import os
 import re
 from contextlib import nullcontext
 from dataclasses import replace
+from urllib.parse import quote
 
 import pytest
+import trustme
 
 from tests.postgresql.support import arrives
 from tests.support.programs import installed_program
 from tests.support.shared_data import chinook_script
 from tests.support.shop import SHOP_CONFIG
 from tests.support.waiting import wait_until
-from toolkit.errors import ConfigError
+from toolkit.config import DatabaseConfig
+from toolkit.database.session import Database
+from toolkit.errors import ConfigError, Outage
+from toolkit.harness.sql import query
 from toolkit.harness.stack import local_database, scratch_directory
 from toolkit.harness.stack.local_process import hand_to_nobody, local_process, reserved_port
 from toolkit.harness.stack.postgresql import launch_postgresql, run_client, run_program
 from toolkit.harness.subject.dumps import Dump
 from toolkit.harness.subject.subjects import load_dumps
+from toolkit.outbox.lock import NamedLock, is_taken
 from toolkit.outbox.queue.settle import Settler
 from toolkit.poller.claiming import Claimer
 
@@ -171,3 +177,45 @@ def test_chinook_goes_from_scaffold_to_a_live_index_in_four_commands(project):
     project.run("wait")
     assert project.run_json("search", "alternating AND current")["total"] == 18
     project.assert_in_step()
+
+
+def test_a_lock_outlives_a_busy_holder_and_not_a_silent_one(shop):
+    deployment = shop.deployment()
+    observer, silent = shop.session(), shop.session()
+    with NamedLock(deployment.database.connect(), "busy", timeout=2) as lock:
+        assert lock.acquire(wait=0)
+        silent.drop_when_silent(3)
+        assert silent.take_lock("silent")
+
+        wait_until(lambda: not is_taken(observer, "silent"))
+
+        lock.confirm()
+
+
+def test_tls_is_verified_and_a_refusal_shows_no_password(project, tmp_path):
+    authority, password = trustme.CA(), "p@ss/wörd"
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    trustme.CA().cert_pem.write_to_path(tmp_path / "other.pem")
+    with scratch_directory("tls") as scratch:
+        key = scratch.path / "server.pem"
+        authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(key)
+        key.chmod(0o600)
+        hand_to_nobody("PostgreSQL", scratch.path, scratch.path)
+        with local_database(
+            "postgresql", ["--ssl=on", f"--ssl_cert_file={key}", f"--ssl_key_file={key}"]
+        ) as server:
+            with server.connect() as connection:
+                query(connection, "ALTER ROLE toolkit PASSWORD %s", [password])
+
+            def connect(password, **settings):
+                url = replace(server, password=quote(password, safe="")).url("postgres")
+                return Database(DatabaseConfig(url=url, **settings)).connect()
+
+            with connect(password, ca_file=str(tmp_path / "ca.pem")) as session:
+                assert "with TLS" in session.description()
+            for settings in ({"ca_file": str(tmp_path / "other.pem")}, {"tls": True}):
+                with pytest.raises(Outage, match="TLS to the database"):
+                    connect(password, **settings)
+            with pytest.raises(Outage, match="refused the login") as refusal:
+                connect("wrong-secret")
+            assert "wrong-secret" not in str(refusal.value)

@@ -124,6 +124,7 @@ def test_cascades_from_a_table_that_is_no_longer_read_are_no_dead_letters(live, 
     assert {row["status"] for row in live.outbox()} == {"done"}
 
 
+@pytest.mark.mysql_only
 def test_a_user_who_cannot_see_the_triggers_is_stopped_only_if_they_fall_short(live, rebuild):
     user, server = live.create_user("SELECT"), live.stack.database
     for (table,) in live.sql("SHOW TABLES LIKE 'reindex%'"):

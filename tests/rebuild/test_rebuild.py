@@ -109,10 +109,12 @@ def test_a_builders_query_may_outlast_the_locks_keep_alive(shop, rebuild, monkey
         keep_alive(lock)
 
     monkeypatch.setattr(NamedLock, "_keep_alive", ten_times_a_second)
+    sleep = "pg_sleep" if shop.is_postgresql else "SLEEP"
     shop.write(
         "slow.py",
         "class Slow:\n    def build(self, connection, ids):\n"
-        "        connection.exec_driver_sql('SELECT SLEEP(0.5)')\n        return dict.fromkeys(ids, {'a': 1})",
+        f"        connection.exec_driver_sql('SELECT {sleep}(0.5)')\n"
+        "        return dict.fromkeys(ids, {'a': 1})",
     )
     shop.write("slow.json", "{}")
     entity = (

@@ -15,7 +15,7 @@ import pymysql
 import urllib3
 from pymysql.constants import CLIENT
 
-from tests.support.porting import ported_config, ported_script, switching_foreign_keys
+from tests.support.porting import SWITCH_FOREIGN_KEYS, ported_config, ported_script
 from tests.support.waiting import wait_until
 from toolkit.config import load_config
 from toolkit.deployment import Deployment
@@ -125,10 +125,9 @@ class Project:
         """It is written for MySQL, and ported if need be."""
         rows = []
         for each in ported_script(statement) if self.is_postgresql else [statement]:
-            if self.is_postgresql and (switch := switching_foreign_keys(each)):
-                self.as_superuser(switch)
-            else:
-                rows = query(on or self.connection, each, parameters)
+            if "check_foreign_keys(0)" in each:
+                self.as_superuser(SWITCH_FOREIGN_KEYS)
+            rows = query(on or self.connection, each, parameters)
         return list(rows)
 
     def native(self, statement, parameters=None, *, on=None):

@@ -12,7 +12,7 @@ from pkgutil import iter_modules
 import typer
 
 from toolkit.cli import commands
-from toolkit.cli.help import CommandsByJob, example_of
+from toolkit.cli.help import CommandsByJob, PlainArguments, example_of
 from toolkit.cli.output import note
 from toolkit.errors import ToolkitError, describe
 from toolkit.runtime import exit_without_teardown, relax_garbage_collection
@@ -30,7 +30,7 @@ def make_app(asked: str | None = None) -> typer.Typer:
     app.callback()(_root)
     names = [module.name for module in iter_modules(commands.__path__)]
     for name in [asked] if asked in names else names:
-        app.command(name, epilog=f"Example: {example_of(name)}")(
+        app.command(name, cls=PlainArguments, epilog=f"Example: {example_of(name)}")(
             import_module(f"{commands.__name__}.{name}").command
         )
     return app

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from typer.core import TyperGroup
+from typer.core import TyperArgument, TyperCommand, TyperGroup
 
 EXAMPLES = {
     "Set up": {
@@ -41,3 +41,18 @@ class CommandsByJob(TyperGroup):
                 for name in names:
                     summary = (self.commands[name].help or "").partition("\n")[0]
                     formatter.write(f"  {name:<13}{summary}\n{'':<17}{example_of(name)}\n")
+
+
+class PlainArguments(TyperCommand):
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        """Typer would show an argument's Python type beside its name."""
+        arguments, options = [], []
+        for parameter in self.get_params(ctx):
+            if isinstance(parameter, TyperArgument):
+                arguments.append((str(parameter.metavar), parameter.help or ""))
+            elif record := parameter.get_help_record(ctx):
+                options.append(record)
+        for title, records in (("Arguments", arguments), ("Options", options)):
+            if records:
+                with formatter.section(title):
+                    formatter.write_dl(records)

@@ -119,6 +119,9 @@ class PostgreSQL(Dialect):
             return f"({text}::timestamp AT TIME ZONE 'UTC')"
         return f"{text}::{'bigint' if column.kind is Kind.INTEGER else column.cast_type}"
 
+    def from_any_text(self, column: Column, text: str) -> str:
+        return self.from_key(column, f"btrim({text})" if column.kind is Kind.INTEGER else text)
+
     def comparable(self, column: Column, other: Column, stored: str) -> str:
         are_numbers = {column.kind, other.kind} <= {Kind.INTEGER, Kind.DECIMAL}
         is_alike = (column.cast_type, column.collation) == (other.cast_type, other.collation)
