@@ -30,7 +30,7 @@ def _whole_engine(request):
         request.node.get_closest_marker("whole_engine")
         and not request.getfixturevalue("search_server").is_whole
     ):
-        pytest.skip("This build of Elasticsearch lacks a module that the test needs.")
+        pytest.skip("This build of Elasticsearch lacks something that the test needs.")
 
 
 def pytest_collection_modifyitems(config, items):

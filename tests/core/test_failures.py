@@ -58,7 +58,7 @@ def test_a_bad_document_follows_the_retry_schedule_and_then_parks(fussy):
     assert state(fussy, row) == ("failed", 4)
     first, second = fussy.row(row)["error"].split("\n")
     assert first == "id 2: cannot be built: ValueError: Bad"
-    assert second.startswith("id 3: mapper_parsing_exception")
+    assert second.startswith(("id 3: mapper_parsing_exception", "id 3: document_parsing_exception"))
     assert set(fussy.documents("products")) == {"1"}
 
 

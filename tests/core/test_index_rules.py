@@ -14,6 +14,7 @@ def replace_index(project, mappings):
     project.http("PUT", f"/{project.index('products')}", {"mappings": mappings})
 
 
+@pytest.mark.whole_engine
 def test_a_document_that_a_pipeline_refuses_fails_alone(shop):
     refusal = {"fail": {"if": "ctx.name == 'Teapot'", "message": "no teapots"}}
     shop.http("PUT", f"/_ingest/pipeline/{shop.name}", {"processors": [refusal]})

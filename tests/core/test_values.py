@@ -71,6 +71,7 @@ PATHS = {
 
 @pytest.mark.parametrize(("path", "with_bytes"), [*((path, True) for path in PATHS), ("poll", False)])
 @pytest.mark.mysql_only
+@pytest.mark.whole_engine
 def test_every_value_rule(project, path, with_bytes):
     """Rows with a binary field travel one at a time, and others are packed."""
     values = [entry for entry in VALUES if with_bytes or not entry[1].startswith("X'")]
@@ -163,6 +164,7 @@ def test_zero_and_very_large_keys_are_exact(project, path):
 
 
 @pytest.mark.mysql_only
+@pytest.mark.whole_engine
 def test_commands_take_and_show_numbers_exactly(project):
     key, digits = 2**64 - 1, "123456789012345678.123456789012345678"
     project.script(f"""

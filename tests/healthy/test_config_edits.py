@@ -36,7 +36,7 @@ def edit_arrives(project, name="Edited"):
 )
 def test_an_edit_that_needs_a_rebuild_is_named_by_init_doctor_and_status(live, old, new, cause):
     live.write("keyword.json", '{"mappings": {"properties": {"name": {"type": "keyword"}}}}')
-    live.write("analysis.json", '{"settings": {"analysis": {"analyzer": {"default": {"type": "english"}}}}}')
+    live.write("analysis.json", '{"settings": {"analysis": {"analyzer": {"default": {"type": "standard"}}}}}')
     live.write("same.py", "def same(document):\n    return document")
     live.configure(SHOP_CONFIG.replace(old, new))
 

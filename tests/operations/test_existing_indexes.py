@@ -31,6 +31,7 @@ def test_a_read_alias_with_routing_is_refused(shop, key):
         shop.init()
 
 
+@pytest.mark.whole_engine
 def test_documents_written_with_routing_are_never_called_clean_and_a_rebuild_ends_them(shop):
     adopt(shop, "legacy", {"settings": {"number_of_shards": 3}})
     for routing in "abcdef":
@@ -45,6 +46,7 @@ def test_documents_written_with_routing_are_never_called_clean_and_a_rebuild_end
     assert reconciled(shop).findings == []
 
 
+@pytest.mark.whole_engine
 def test_a_data_stream_is_refused_by_name(shop, request):
     stream = shop.index("stream")
     shop.http("PUT", f"/_index_template/{stream}", {"index_patterns": [stream], "data_stream": {}})
@@ -58,6 +60,7 @@ def test_a_data_stream_is_refused_by_name(shop, request):
 
 
 @pytest.mark.parametrize("key", ["index.default_pipeline", "index.final_pipeline"])
+@pytest.mark.whole_engine
 def test_doctor_warns_of_an_ingest_pipeline(shop, key, request):
     shop.http("PUT", f"/_ingest/pipeline/{shop.name}", {"processors": [{"set": {"field": "x", "value": 1}}]})
     request.addfinalizer(lambda: shop.http("DELETE", f"/_ingest/pipeline/{shop.name}"))

@@ -115,6 +115,7 @@ def test_a_truncated_table_shows_every_orphan_and_stale_parent(shop):
     ],
 )
 @pytest.mark.mysql_only
+@pytest.mark.whole_engine
 def test_the_smallest_change_is_seen(project, column, before, after):
     things(project, f"id BIGINT UNSIGNED PRIMARY KEY, value {column}", f"({2**64 - 1}, {before})")
     assert reconciled(project, "thing").findings == []

@@ -9,6 +9,7 @@ from toolkit.search.generations import Generations, NewIndex
 from toolkit.search.indexes import Indexes
 
 
+@pytest.mark.whole_engine
 def test_a_concrete_index_becomes_an_alias_and_is_kept_as_a_copy(live, rebuild):
     live.http("PUT", f"/{live.index('legacy')}", {"mappings": {"properties": {"old": {"type": "keyword"}}}})
     live.http("PUT", f"/{live.index('legacy')}/_doc/77", {"old": "shape"})
@@ -24,6 +25,7 @@ def test_a_concrete_index_becomes_an_alias_and_is_kept_as_a_copy(live, rebuild):
     live.assert_in_step()
 
 
+@pytest.mark.whole_engine
 def test_the_copy_is_exact_whatever_the_concrete_indexs_pipeline_and_page_limit(live, rebuild, request):
     pipeline = f"/_ingest/pipeline/{live.name}"
     live.http("PUT", pipeline, {"processors": [{"set": {"field": "old", "value": "{{old}}!"}}]})
@@ -38,6 +40,7 @@ def test_the_copy_is_exact_whatever_the_concrete_indexs_pipeline_and_page_limit(
     assert live.document("legacy_v0", 77) == {"old": "shape!"}
 
 
+@pytest.mark.whole_engine
 def test_a_copy_that_is_deleted_is_not_created_again_by_copying(live, rebuild, monkeypatch):
     live.http("PUT", f"/{live.index('legacy')}/_doc/77", {"old": "shape"})
     live.configure(SHOP_CONFIG.replace("$products", "$legacy"))
@@ -104,6 +107,7 @@ def test_a_generations_name_that_an_alias_has_is_passed_over(live, rebuild):
     assert rebuild().index == live.index("products_v3")
 
 
+@pytest.mark.whole_engine
 def test_a_cluster_that_demands_replicas_is_filled_with_them(live, rebuild, request, monkeypatch):
     awareness = "cluster.routing.allocation.awareness"
     request.addfinalizer(

@@ -48,6 +48,7 @@ def test_two_rebuilds_of_one_entity_cannot_overlap(live, rebuild):
 
 
 @pytest.mark.parametrize("step", ["copying", "swapping"])
+@pytest.mark.whole_engine
 def test_a_rebuild_of_a_concrete_index_that_is_killed_around_the_copy_can_be_rerun(live, rebuild, step):
     live.http("PUT", f"/{live.index('legacy')}")
     live.configure(SHOP_CONFIG.replace("$products", "$legacy"))

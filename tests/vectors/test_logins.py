@@ -1,4 +1,4 @@
-"""Amazon's signatures, against a stub that checks them, and API keys, against a real Elasticsearch."""
+"""Amazon's signatures and API keys, against a stub that checks them, and privileges on a real Elasticsearch."""
 
 import hashlib
 import hmac
@@ -10,16 +10,19 @@ import threading
 from datetime import UTC, datetime, timedelta
 from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from urllib.parse import parse_qsl, quote
 
 import pytest
+import yaml
 
 from tests.support.project import Project
 from tests.support.shop import SHOP_CONFIG, SHOP_SQL
 from tests.support.waiting import wait_until
 from toolkit.config import SearchConfig
 from toolkit.errors import ConfigError
-from toolkit.harness.stack import Stack, local_search
+from toolkit.harness.stack import Stack
+from toolkit.harness.stack.local_search import launch_search
 from toolkit.search.client import SearchClient
 
 SIGNED = re.compile(
@@ -171,42 +174,50 @@ def test_a_serverless_collection_is_refused_before_any_request():
         SearchClient(SearchConfig(url="https://example.eu-west-1.aoss.amazonaws.com"))
 
 
-def test_an_api_key_with_the_documented_privileges_does_every_job(stack, tmp_path, monkeypatch):
+def test_an_api_key_is_sent_and_a_wrong_one_is_an_outage(shop, domain, monkeypatch):
+    """The local build of Elasticsearch cannot issue keys, so the stub takes one."""
+    monkeypatch.setattr(
+        Domain, "is_signed", lambda request, _: request.headers["authorization"] == "ApiKey a2V5"
+    )
+    shop.configure(SHOP_CONFIG, search='api_key_env = "SEARCH_KEY"')
+
+    monkeypatch.setenv("SEARCH_KEY", "bm86c3VjaA==")
+    shop.run("backfill", expect=3)
+    monkeypatch.setenv("SEARCH_KEY", "a2V5\n")
+    shop.run("backfill")
+
+    shop.assert_in_step()
+
+
+def test_the_documented_privileges_do_every_job_on_elasticsearch(stack, tmp_path):
     if not stack.search.is_elasticsearch:
         pytest.skip("It runs with --search 8.19.")
-    # The test's own requests come with no login. A key has only its own privileges.
+    role = json.loads(
+        re.search(r"```json\n(.*)", (Path(__file__).parents[2] / "docs/engines.md").read_text())[1]
+    )
+    role["indices"][0]["names"] = ["t*"]
     settings = {
         "xpack.security.enabled": True,
-        "xpack.security.authc.anonymous.roles": "superuser",
+        "xpack.security.authc.anonymous.roles": "toolkit",
         "action.destructive_requires_name": False,
     }
-    with (
-        local_search("8.19", settings) as secured,
-        Project(Stack("local", stack.database, secured, None), tmp_path) as shop,
-    ):
-        role = {
-            "cluster": ["monitor"],
-            "indices": [{"names": [f"{shop.name}*"], "privileges": ["read", "write", "manage"]}],
-        }
-        key = shop.http(
-            "POST", "/_security/api_key", {"name": "toolkit", "role_descriptors": {"toolkit": role}}
-        )
-        shop.script(SHOP_SQL)
-        shop.configure(SHOP_CONFIG, search='api_key_env = "SEARCH_KEY"')
+    with launch_search("8.19", settings) as node:
+        (node._process.log_file.parent / "config/roles.yml").write_text(yaml.safe_dump({"toolkit": role}))
+        with Project(Stack("local", stack.database, node.ready(), None), tmp_path) as shop:
+            assert shop.http("PUT", "/other")["status"] == 403
+            shop.script(SHOP_SQL)
+            shop.configure(SHOP_CONFIG)
 
-        monkeypatch.setenv("SEARCH_KEY", "bm86c3VjaA==")
-        assert "refused the login" in shop.run("init", expect=3).stderr
+            shop.run("init", "--triggers")
+            for command in (
+                "backfill",
+                "rebuild",
+                "poll --drain",
+                "reconcile",
+                "status",
+                "doctor",
+                "search -e brand *",
+            ):
+                shop.run(*command.split())
 
-        monkeypatch.setenv("SEARCH_KEY", key["encoded"] + "\n")
-        for command in (
-            "init --triggers",
-            "backfill",
-            "rebuild",
-            "poll --drain",
-            "reconcile",
-            "status",
-            "doctor",
-            "search -e brand *",
-        ):
-            shop.run(*command.split())
-        shop.assert_in_step()
+            shop.assert_in_step()

@@ -1,7 +1,7 @@
 """Elasticsearch, in the cut-down build that Elastic publishes for testing plugins.
 
-It has the real engine and security. It lacks `GET /`, `_reindex`, ingest processors, scripts, `unsigned_long`,
-and all token filters and analyzers but the most basic.
+It has the real engine and its roles. It lacks `GET /`, `_reindex`, ingest processors, scripts, `unsigned_long`,
+API keys, and all token filters and analyzers but the most basic.
 """
 
 from collections.abc import Sequence
