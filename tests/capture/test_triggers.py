@@ -185,7 +185,6 @@ def test_the_writer_sees_its_own_insert_id_row_count_and_no_warning(captured):
 
 
 @pytest.mark.parametrize("change", ["DROP name", "RENAME COLUMN name TO title"])
-@pytest.mark.mysql_only
 def test_a_field_that_has_gone_keeps_both_the_write_and_its_signal(captured, change):
     captured.script(f"ALTER TABLE products {change}; UPDATE products SET stock = 1 WHERE id = 2")
 

@@ -54,14 +54,15 @@ def _block(signal: Signal, event: str) -> str:
         )
         return f"{entity_type}, {literal(cascade)}, '[]', json_build_object('keys', {items}{members})"
 
+    def finding(rows: str, otherwise: str) -> str:
+        select = f"SELECT DISTINCT {item}\n    FROM ({rows}) AS changed WHERE {condition} ORDER BY 1"
+        return f"BEGIN\n  {_FOUND} := ARRAY({select});\nEXCEPTION WHEN OTHERS THEN\n{indent(otherwise, '  ')}\nEND;"
+
+    # When a field or a column of a `where` has gone, every row that was written can still be signalled.
+    in_doubt = finding(_written_rows(signal, event), f"{_FOUND} := NULL;")
     return f"""DECLARE {_FOUND} {item_type}[];
 BEGIN
-  BEGIN
-    {_FOUND} := ARRAY(SELECT DISTINCT {item}
-      FROM ({_changed_rows(signal, event)}) AS changed WHERE {condition} ORDER BY 1);
-  EXCEPTION WHEN OTHERS THEN
-    {_FOUND} := NULL;
-  END;
+{indent(finding(_changed_rows(signal, event), in_doubt), "  ")}
   IF {_FOUND} IS NULL THEN
     {inserting}
     VALUES ({entity_type}, '{MISSED}', '[]', json_build_object('table', {literal(signal.table.name)}));
@@ -92,21 +93,32 @@ def _item(signal: Signal) -> tuple[str, str, str]:
     return dialect.as_bytes(signal.key.id_sql(stored)), "text", has_id
 
 
-def _changed_rows(signal: Signal, event: str) -> str:
-    """A query whose result has at least the signal's columns."""
-    table = signal.table
+def _sources(table: Table, event: str) -> list[str]:
+    """The rows that a statement wrote. An UPDATE has its old rows and then its new ones."""
     # A statement's trigger misses what is written under another name, and a row's is copied to every partition.
     old, new = ("(SELECT OLD.*)", "(SELECT NEW.*)") if table.has_other_doors else (OLD_ROWS, NEW_ROWS)
+    return {"AFTER INSERT": [new], "AFTER UPDATE": [old, new], "AFTER DELETE": [old]}.get(event, [table.sql])
+
+
+def _written_rows(signal: Signal, event: str) -> str:
+    own = ", ".join(column.sql for column in signal.columns)
+    return " UNION ALL ".join(
+        f"SELECT {own} FROM {source} AS written" for source in _sources(signal.table, event)
+    )
+
+
+def _changed_rows(signal: Signal, event: str) -> str:
+    """A query whose result has at least the signal's columns."""
+    table, sources = signal.table, _sources(signal.table, event)
     own = ", ".join(column.sql for column in signal.columns)
 
     def rows(source: str, compared: Iterable[Column] = ()) -> str:
         exact = "".join(f", {_exactly(column)} AS reindex_{place}" for place, column in enumerate(compared))
         return f"SELECT {own}{exact} FROM {source} AS written WHERE {_is_held(signal)}"
 
-    if event != "AFTER UPDATE":
-        return rows({"AFTER INSERT": new, "AFTER DELETE": old}.get(event, table.sql))
-    if signal.watched is None:
-        return f"{rows(old)} UNION ALL {rows(new)}"
+    if len(sources) == 1 or signal.watched is None:
+        return " UNION ALL ".join(map(rows, sources))
+    old, new = sources
     watched = signal.watched
     if any(column.generated for column in watched):
         # A virtual column has no value here, so whatever it may read stands in for it.

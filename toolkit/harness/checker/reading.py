@@ -67,7 +67,12 @@ class _Source:
             *(f"({condition}) IS TRUE" for condition in (*self._whens.values(), part.config.where or "TRUE")),
         ]
         self.select = [f"{alias}.checker_result{number}" for number in range(len(results))]
-        self.order = [f"{alias}.{quoted(name)} {direction}" for name, direction in part.order_by]
+        # A document has NULL below every value, whichever way its database would sort it.
+        self.order = [
+            f"{alias}.{quoted(name)}{test} {direction}"
+            for name, direction in part.order_by
+            for test in (" IS NOT NULL", "")
+        ]
         self.tie_break = [f"{alias}.{quoted(name)}" for name in table.primary_key] or [
             _exact(table, f"{alias}.{quoted(name)}") for name in used
         ]

@@ -1,6 +1,7 @@
 """PostgreSQL."""
 
 import re
+import select
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -14,7 +15,7 @@ from toolkit.harness.stack.servers import DatabaseServer
 
 with needs_extra("postgresql", "PostgreSQL"):
     import psycopg
-    from psycopg.pq import TransactionStatus
+    from psycopg.pq import PollingStatus, TransactionStatus
     from psycopg.rows import tuple_row
     from psycopg.sql import Literal
     from psycopg.types.string import TextLoader
@@ -83,8 +84,13 @@ class OwnFlavour(Flavour):
         )
 
     def reconnect(self, connection: Connection) -> None:
-        connection.pgconn.reset()
-        connection.pgconn.nonblocking = 1
+        """A plain reset would keep the interpreter's lock, and so stop a relay that runs in this process."""
+        link = connection.pgconn
+        link.reset_start()
+        while (state := link.reset_poll()) in (PollingStatus.READING, PollingStatus.WRITING):
+            sockets = [link.socket]
+            select.select(*((sockets, []) if state == PollingStatus.READING else ([], sockets)), [])
+        link.nonblocking = 1
 
     def query(self, connection: Connection, sql: str, parameters: Any = None) -> Sequence[Any]:
         sql = _QUOTED.sub(_respelled, sql)
