@@ -12,7 +12,7 @@ from benchmarks.site import Servers, Site
 from benchmarks.throughput import Figures
 
 _EDITS_A_SECOND = 10
-_LOOK_EVERY = 0.002
+_LOOK_EVERY = 0.003
 _GIVE_UP_AFTER = 60
 _IDLE_SECONDS = 60
 # By then the poller's wait between looks is at its longest.
@@ -64,7 +64,7 @@ def rename(site: Site) -> tuple[float, int]:
     while search.call(search.api.count, index=site.index, q=f"brand.country.name:{name}")["count"] < held:
         if time.perf_counter() - started > 10 * _GIVE_UP_AFTER:
             raise RuntimeError("The rename never arrived.")
-        time.sleep(0.05)
+        time.sleep(0.2)
     return time.perf_counter() - started, held
 
 

@@ -97,7 +97,7 @@ def test_a_crash_during_expansion_leaves_no_child_and_expands_again(shop):
 
     shop.cycle()
 
-    assert [len(row["entity_ids"]) for row in children(shop)] == [500] * 42 + [1]
+    assert [len(row["entity_ids"]) for row in children(shop)] == [100] * 210 + [1]
     assert sorted(number for row in children(shop) for number in row["entity_ids"]) == [3, *ids]
 
 

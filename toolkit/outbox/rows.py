@@ -27,6 +27,8 @@ CASCADE = "cascade_"
 MISSED = "capture_missed"
 """A trigger could not signal a write."""
 IDS_PER_ROW = 500
+IDS_PER_CHILD = 100
+"""An edit waits for the one row of a cascade that is in hand, so those are short."""
 MAX_IDS_PER_ROW = 100_000
 LINKS_CAPTURED = {"links": "captured"}
 """In a lazy row's metadata: its writer has also queued whatever the delete will unlink."""

@@ -37,9 +37,14 @@ def trial_insert(dialect: Dialect) -> str:
 
 
 def rows_for_ids(
-    entity_type: str, event_type: str, ids: Iterable[Id], metadata: Mapping[str, Any] | None = None
+    entity_type: str,
+    event_type: str,
+    ids: Iterable[Id],
+    metadata: Mapping[str, Any] | None = None,
+    *,
+    size: int = IDS_PER_ROW,
 ) -> Iterator[NewRow]:
-    return (NewRow(entity_type, event_type, chunk, metadata) for chunk in chunked(ids, IDS_PER_ROW))
+    return (NewRow(entity_type, event_type, chunk, metadata) for chunk in chunked(ids, size))
 
 
 def insert_rows(connection: Queryable, rows: Iterable[NewRow]) -> int:

@@ -20,7 +20,7 @@ from toolkit.documents.read.resolver import ChangedRow
 from toolkit.errors import BadRow
 from toolkit.outbox.queue.lanes import Lane, Lanes
 from toolkit.outbox.queue.settle import Settler
-from toolkit.outbox.rows import Cascade, OutboxRow, interpret
+from toolkit.outbox.rows import IDS_PER_CHILD, Cascade, OutboxRow, interpret
 from toolkit.outbox.signals import NewRow, rows_for_ids
 from toolkit.outbox.versions import versioned_snapshot
 
@@ -74,7 +74,7 @@ def expand(
             # A table that has just been rewritten could look empty, and the cascade would then reach nothing.
             entity.hold_tables(session)
             with closing(entity.resolver.resolve(session, first_cascade.table, changed)) as ids:
-                for child in rows_for_ids(entity.name, first.event_type, ids, metadata):
+                for child in rows_for_ids(entity.name, first.event_type, ids, metadata, size=IDS_PER_CHILD):
                     pickle.dump(child, spool)
         settler.expand([row.id for row in claimed], _read_back(spool))
     return len(claimed) + settler.complete_unclaimed(merged.row_ids)

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from toolkit.outbox.rows import IDS_PER_ROW, OutboxRow
+from toolkit.outbox.rows import IDS_PER_CHILD, OutboxRow
 
 _EDITED_IDS_PER_BATCH = 20_000
 _ROWS_PER_RESERVED_ROW = 10
@@ -70,7 +70,7 @@ def _background_ids(turn: Turn, cascade_ids: int) -> int:
     With two requests at once, the engine has one of them write out a segment at each refresh, and edits stall.
     """
     if turn.since_last_edit < _TURNS_AFTER_AN_EDIT:
-        return min(cascade_ids, IDS_PER_ROW)
+        return min(cascade_ids, IDS_PER_CHILD)
     return cascade_ids
 
 

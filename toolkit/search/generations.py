@@ -12,14 +12,14 @@ from toolkit.backoff import backoff_seconds
 from toolkit.errors import ConfigError, Outage, ToolkitError
 from toolkit.events import announce
 from toolkit.search.client import SearchClient, SearchRefusal, error_reason
-from toolkit.search.indexes import Indexes, IndexState, page_size, write_alias
+from toolkit.search.indexes import REFRESH_ON_DEMAND, Indexes, IndexState, page_size, write_alias
 
 log = logging.getLogger(__name__)
 
 _LOAD_SETTINGS = {
-    # Left unset, refreshes stop once an index has gone 30 s unsearched. With none at all, a short fill would
-    # end by waiting for one thread to write everything out.
+    # An interval that is set would overrule the next setting.
     "index.refresh_interval": None,
+    **REFRESH_ON_DEMAND,
     "index.number_of_replicas": 0,
     "index.auto_expand_replicas": "false",
 }

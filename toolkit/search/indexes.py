@@ -3,11 +3,12 @@
 import math
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from toolkit.config import parse_duration
-from toolkit.errors import ConfigError, Outage
+from toolkit.errors import ConfigError, Outage, ToolkitError
 from toolkit.search.client import SearchClient, SearchRefusal
 from toolkit.search.drift import fields_by_path, flat_settings
 
@@ -19,6 +20,9 @@ _OWN_TO_AN_INDEX = re.compile(
     r"index\.(uuid|creation_date|provided_name|version|blocks|history|resize|remote_store"
     r"|verified_before_close|routing\.allocation\.initial_recovery)\b"
 )
+
+REFRESH_ON_DEMAND = {"index.search.idle.after": "1ms"}
+"""For a fill, which is much quicker with no refreshes. If it is left behind, searches are slower but never stale."""
 
 
 def write_alias(index_name: str) -> str:
@@ -184,6 +188,13 @@ class Indexes:
 
     def change_settings(self, name: str, settings: dict[str, Any]) -> None:
         self._call(self._api.indices.put_settings, index=name, body=settings)
+
+    def refresh_on_demand(self, name: str, is_on: bool) -> None:
+        """An operator's own setting stays, and a user who may change none fills the index more slowly."""
+        ((key, value),) = REFRESH_ON_DEMAND.items()
+        with suppress(ToolkitError):
+            if self.settings(name).get(key) == (None if is_on else value):
+                self.change_settings(name, {key: value if is_on else None})
 
     def change_aliases(self, *actions: dict[str, Any]) -> None:
         """All of them or none."""

@@ -43,7 +43,12 @@ def backfill(
         deployment.indexes.refresh(live.name)
         was_empty = not deployment.indexes.count(live.name)
         checkpoint = Checkpoint.begin(deployment, session, entity, "backfill", live, was_empty=was_empty)
-    report = fill(deployment, session, entity, checkpoint, workers, advance)
+    # Nobody can be relying on quick searches of an index that was empty.
+    deployment.indexes.refresh_on_demand(live.name, bool(checkpoint.outset.notes["was_empty"]))
+    try:
+        report = fill(deployment, session, entity, checkpoint, workers, advance)
+    finally:
+        deployment.indexes.refresh_on_demand(live.name, False)
     if checkpoint.is_done:
         return report
     verification = Verification(session, entity, checkpoint.outset.start)
