@@ -1,4 +1,6 @@
 PYTHON ?= python3
+# Each has servers of its own, and takes about 1 GB.
+JOBS ?= 3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
@@ -7,8 +9,9 @@ INSTALLED := .venv/installed
 demo: $(INSTALLED)
 	$(BIN)/toolkit demo
 
+# ARGS="-m slow" runs the rest.
 test: $(INSTALLED)
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses $(JOBS) -m "not slow" $(ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -11,6 +11,7 @@ import subprocess
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ from typing import Any
 import platformdirs
 
 from benchmarks.site import Site, timed
+from toolkit.harness.sql import query
 from toolkit.harness.stack import tethered
 from toolkit.harness.stack.cache import cached
 from toolkit.harness.stack.conda_forge import install_from_conda_forge
@@ -101,6 +103,9 @@ class PgSync:
             checkpoint.unlink()
         if self._is_native:
             self._call("bootstrap")
+            # Its triggers read this with the writer's privileges.
+            with replace(site.servers.database, user=SUPERUSER).connect(site.name) as connection:
+                query(connection, "GRANT SELECT ON _view TO PUBLIC")
         else:
             site.session.execute("RESET MASTER")
         seconds = self._call("pgsync")

@@ -72,10 +72,10 @@ def test_a_standby_is_refused(project):
 def test_a_notice_wakes_the_poller_and_is_sent_only_while_it_dozes(shop):
     session = shop.session()
     with session.dozing("reindex_outbox") as sleep:
-        sleep(0)
+        sleep(0, 0)
         shop.signal("product", [1])
         # Without the notice, this outlasts the test's time limit.
-        sleep(3600)
+        sleep(0, 3600)
 
     shop.signal("product", [1])
     session.rows("SELECT 1")

@@ -211,9 +211,9 @@ class Session(ABC):
                 self.release_lock(name)
 
     @contextmanager
-    def dozing(self, table: str) -> Iterator[Callable[[float], object]]:
-        """Gives a way to sleep. Where the server can, an INSERT into the queue cuts the sleep short."""
-        yield time.sleep
+    def dozing(self, table: str) -> Iterator[Callable[[float, float], object]]:
+        """Gives a way to sleep for some seconds, or for the second number if an INSERT into the queue would end it."""
+        yield lambda seconds, if_woken: time.sleep(seconds)
 
     # The server and its tables
 

@@ -21,7 +21,7 @@ class Idler:
         ends_at = time.monotonic() + at_most
         with self._session.dozing(OUTBOX_TABLE) as sleep:
             while time.monotonic() < ends_at:
-                sleep(between_looks)
+                sleep(between_looks, ends_at - time.monotonic())
                 earlier, self._seen = self._seen, glance(self._session)
                 if earlier != self._seen:
                     return

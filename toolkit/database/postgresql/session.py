@@ -15,7 +15,7 @@ from toolkit.database.postgresql.catalog import column_of_type
 from toolkit.database.postgresql.connection import own_cursor
 from toolkit.database.postgresql.dialect import PARTS, PostgreSQL
 from toolkit.database.postgresql.translation import translate
-from toolkit.database.postgresql.waking import channel, lock_key
+from toolkit.database.postgresql.waking import MAY_NOTIFY, channel, lock_key
 from toolkit.database.session import Finding, Session, TableStamp
 from toolkit.database.sql import Row, Spelled
 from toolkit.database.tables import Column, Table
@@ -135,12 +135,12 @@ class OwnSession(Session):
         self.execute("; ".join(f"SET {timer} = '{seconds}s'" for timer in timers))
 
     @contextmanager
-    def dozing(self, table: str) -> Iterator[Callable[[float], object]]:
+    def dozing(self, table: str) -> Iterator[Callable[[float, float], object]]:
         """Writers send a notice only while this holds the lock. It cannot be had while one of them is at work."""
         name = channel(self.dialect, table)
         is_asking = False
 
-        def sleep(seconds: float) -> None:
+        def sleep(seconds: float, if_woken: float) -> None:
             nonlocal is_asking
             if not self._is_listening:
                 self._is_listening = True
@@ -150,6 +150,8 @@ class OwnSession(Session):
                 if is_asking:
                     # A row may have come just before, so the caller must look once more.
                     return
+            if is_asking and self._has_notices:
+                seconds = max(seconds, if_woken)
             with self._turn, self.translated_errors():
                 for _ in self._driver.notifies(timeout=seconds, stop_after=1):
                     pass
@@ -157,6 +159,10 @@ class OwnSession(Session):
         yield sleep
         if is_asking:
             self.release_lock(name)
+
+    @cached_property
+    def _has_notices(self) -> bool:
+        return bool(self.value(f"SELECT {MAY_NOTIFY}"))
 
     def _key(self, name: str) -> str:
         return lock_key(self.dialect, name)

@@ -8,6 +8,9 @@ import hashlib
 
 from toolkit.database.postgresql.dialect import PostgreSQL
 
+# A transaction that has sent a notice cannot be prepared for a two-phase commit.
+MAY_NOTIFY = "pg_catalog.current_setting('max_prepared_transactions') = '0'"
+
 
 def lock_key(dialect: PostgreSQL, name: str) -> str:
     return f"hashtextextended({dialect.literal(name)}, 0)"
@@ -21,11 +24,9 @@ def channel(dialect: PostgreSQL, table: str) -> str:
 def waking_trigger(dialect: PostgreSQL, table: str) -> list[str]:
     name, function = channel(dialect, table), dialect.table(f"{table}_wake")
     is_dozing = f"NOT pg_catalog.pg_try_advisory_xact_lock_shared(pg_catalog.{lock_key(dialect, name)})"
-    # A transaction that has sent a notice cannot be prepared for a two-phase commit.
-    may_notify = "pg_catalog.current_setting('max_prepared_transactions') = '0'"
     return [
         f"CREATE OR REPLACE FUNCTION {function}() RETURNS trigger LANGUAGE plpgsql\n"
         f"AS 'BEGIN NOTIFY {name}; RETURN NULL; END'",
         f"CREATE OR REPLACE TRIGGER wake AFTER INSERT ON {dialect.table(table)} FOR EACH STATEMENT\n"
-        f"WHEN ({may_notify} AND {is_dozing})\nEXECUTE FUNCTION {function}()",
+        f"WHEN ({MAY_NOTIFY} AND {is_dozing})\nEXECUTE FUNCTION {function}()",
     ]
