@@ -43,6 +43,7 @@ def wait_for_lock_waits(project, count):
 
 
 @pytest.mark.mysql_only
+@pytest.mark.slow
 def test_a_cascading_delete_does_not_deadlock_with_a_writer_that_queued_behind_it(project):
     capture(project, OFFERS.format(key="INT"), OFFERS_TREE)
     holder, deleter, updater = project.connect(), project.connect(True), project.connect(True)
@@ -140,6 +141,7 @@ def test_writes_succeed_in_a_copy_that_has_the_triggers_and_no_outbox(captured, 
     assert copy.value("SELECT COUNT(*) FROM brands") == 0
 
 
+@pytest.mark.slow
 def test_a_lost_outbox_fails_no_write_and_what_it_missed_arrives(captured):
     captured.configure(SHOP_CONFIG, audit=True)
     captured.start_poller()
@@ -151,6 +153,7 @@ def test_a_lost_outbox_fails_no_write_and_what_it_missed_arrives(captured):
     wait_until_right(captured)
 
 
+@pytest.mark.slow
 def test_a_renamed_join_column_is_one_finding_that_goes_once_it_is_mended(captured):
     captured.configure(SHOP_CONFIG, audit=True)
     add_products(captured, 3000)

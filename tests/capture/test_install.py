@@ -202,6 +202,7 @@ def test_a_user_who_may_write_but_not_manage_triggers_is_told_which_grant_drops_
 
 
 @pytest.mark.mysql_only
+@pytest.mark.slow
 def test_a_binary_log_gives_the_setting_that_works(stack, tmp_path):
     with (
         local_database(stack.database.flavour, ["--log-bin=binlog", "--server-id=1"]) as server,

@@ -73,9 +73,8 @@ def write(project, connection, statements, tables, together):
             project.sql(statement, on=connection)
         except (pymysql.MySQLError, psycopg.Error) as error:
             if (
-                getattr(error, "sqlstate", error.args[0])
-                not in DUPLICATE_KEY | BROKEN_LINK | CASCADE_TOO_DEEP | DEADLOCK
-            ):
+                error.sqlstate if project.is_postgresql else error.args[0]
+            ) not in DUPLICATE_KEY | BROKEN_LINK | CASCADE_TOO_DEEP | DEADLOCK:
                 connection.rollback()
                 raise
     connection.commit()

@@ -25,6 +25,7 @@ def scaffold(project, *tables):
 
 
 @pytest.mark.mysql_only
+@pytest.mark.slow
 def test_chinook(project):
     project.script(chinook_script())
     entities = scaffold(project, "Album", "Customer", "Employee", "Track")

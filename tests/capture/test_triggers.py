@@ -117,6 +117,7 @@ def test_a_deep_and_circular_self_reference_is_followed_to_its_end(captured):
 
 
 @pytest.mark.mysql_only
+@pytest.mark.slow
 def test_5000_children_arrive_with_a_small_group_concat_max_len(captured):
     add_products(captured, 5000)
     captured.drain()

@@ -8,6 +8,7 @@ import subprocess
 import sys
 from contextlib import nullcontext
 
+import pytest
 from typer.testing import CliRunner
 
 from tests.cdli.support import INDEXES, SAMPLE
@@ -32,6 +33,7 @@ count = "SELECT COUNT(*) FROM chemical_data"
 
 
 @needs_proc
+@pytest.mark.slow
 def test_the_story_arrives_and_keep_stays_up_until_ctrl_c(project, pytestconfig):
     inherited = {
         "TOOLKIT_CONFIG": "absent.toml",
@@ -69,6 +71,7 @@ def test_the_story_arrives_and_keep_stays_up_until_ctrl_c(project, pytestconfig)
         wait_until(lambda: not running(children), "the demo's processes to end")
 
 
+@pytest.mark.slow
 def test_a_change_that_does_not_arrive_fails_it(project, monkeypatch, request):
     directory = shutil.copytree(SAMPLE.directory, project.directory / "profile")
     (directory / "demo.toml").write_text(UNSEEN_CHANGE)

@@ -37,6 +37,7 @@ def test_each_example_brings_every_index_up_to_date(catalogue, example, changed)
     assert catalogue.drift() == {}
 
 
+@pytest.mark.slow
 def test_the_gaps_in_the_present_enqueue_calls_are_real_and_reconcile_mends_them(catalogue):
     project = catalogue.project
     project.script("DELETE FROM authors WHERE id = 2; UPDATE regions SET region = 'Upland' WHERE id = 2")
@@ -55,6 +56,7 @@ def test_the_gaps_in_the_present_enqueue_calls_are_real_and_reconcile_mends_them
 
 
 @pytest.mark.mysql_only
+@pytest.mark.slow
 def test_taking_over_an_outbox_and_a_concrete_index(project):
     use_profile(project, poller=f'lock_name = "{project.name}_old"')
     SAMPLE.create_tables(project.session())

@@ -34,6 +34,7 @@ def ids_where(records, condition):
     return {int(record["artifact_id"]) for record in records if condition(record)}
 
 
+@pytest.mark.slow
 def test_every_record_is_indexed_and_reconcile_is_clean(cdli):
     assert cdli.outbox("status <> 'done'") == []
     report = cdli.run_json("reconcile")["entities"]
@@ -58,6 +59,7 @@ def test_a_line_of_transliteration_finds_its_tablet(cdli):
     assert 1 in search(cdli, '"GAL~a UMUN2 KU3~a"')
 
 
+@pytest.mark.slow
 def test_renaming_girsu_rebuilds_its_artifacts_and_no_others(cdli, records):
     from_girsu = ids_where(records, lambda record: record["provenience"] == "Girsu (mod. Tello)")
     girsu = cdli.value("SELECT id FROM proveniences WHERE provenience = 'Girsu (mod. Tello)'")

@@ -23,6 +23,7 @@ def test_it_is_skewed_and_comes_in_bounded_batches():
 
 
 @pytest.mark.mysql_only
+@pytest.mark.slow
 def test_a_small_sample_keeps_its_foreign_keys_takes_every_route_and_fills_the_mapping(project):
     SAMPLE.load(project.stack.database, project.name, 200, 7)
     use_profile(project)

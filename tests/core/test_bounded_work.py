@@ -47,6 +47,7 @@ def test_20000_edits_of_one_row_rebuild_its_documents_once(shop):
     assert (shop.row(other)["status"], shop.row(senseless)["status"]) == ("done", "failed")
 
 
+@pytest.mark.slow
 def test_a_hot_row_keeps_the_backlog_at_about_one_pass_and_reaches_its_last_document(shop):
     shop.configure(SHOP_CONFIG, poller="cascade_ids = 500")
     last = add_products(shop, 3000)[-1]
@@ -89,6 +90,7 @@ def test_a_signal_that_commits_after_the_resolver_has_read_is_not_merged(shop):
         ("brands", "LONGTEXT"),
     ],
 )
+@pytest.mark.slow
 def test_large_documents_after_tiny_ones_stay_within_250_mb(shop, table, kind):
     shop.sql(f"ALTER TABLE {table} MODIFY name {kind}")
     # The engine has a small heap, and need not index the text.
@@ -122,6 +124,7 @@ def test_a_document_far_over_the_limit_is_refused_before_it_is_fetched(shop):
     assert "it reads 3,000,0" in shop.row(row)["error"]
 
 
+@pytest.mark.slow
 def test_batches_shrink_for_a_transform_that_would_outlive_the_tombstones(shop):
     shop.write("slow.py", "import time\ndef crawl(document):\n    time.sleep(0.1)\n    return document")
     shop.configure(with_product_setting('transform = "slow:crawl"'), search='gc_deletes = "8s"')
@@ -132,6 +135,7 @@ def test_batches_shrink_for_a_transform_that_would_outlive_the_tombstones(shop):
     assert shop.row(row)["status"] == "done"
 
 
+@pytest.mark.slow
 def test_a_rebuild_of_documents_that_each_add_a_field_finishes(shop):
     shop.write("growing.py", "def grow(document):\n    return {f'field{document[\"id\"]}': 1}")
     shop.configure(with_product_setting('transform = "growing:grow"'))

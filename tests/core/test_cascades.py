@@ -110,7 +110,7 @@ def test_an_edit_made_mid_cascade_goes_before_the_remaining_children(shop):
     shop.cycle(batch=1)
 
     assert shop.row(edit)["status"] == "done"
-    assert [row["status"] for row in children(shop)] == ["done", "pending", "pending", "pending"]
+    assert [row["status"] for row in children(shop)] == ["done", *["pending"] * 15]
 
 
 def test_repeated_lazy_rows_for_one_record_expand_once(shop):

@@ -60,6 +60,7 @@ def customers_by_sql(project):
 
 
 @pytest.mark.mysql_only
+@pytest.mark.slow
 def test_edits_renames_and_deletes_queued_by_plain_sql(project):
     project.script(chinook_script())
     project.configure(CONFIG)

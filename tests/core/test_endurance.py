@@ -6,6 +6,8 @@ import threading
 import tracemalloc
 from pathlib import Path
 
+import pytest
+
 from tests.support.shop import SHOP_CONFIG, add_products
 from toolkit.harness.sql import phrases
 from toolkit.poller import housekeeping
@@ -15,6 +17,7 @@ from toolkit.poller.stopping import Interrupted
 DOCUMENT_BYTES = 4000
 
 
+@pytest.mark.slow
 def test_ten_times_the_rows_against_a_slow_engine_take_no_more_memory(shop, monkeypatch):
     monkeypatch.setattr("toolkit.operations.ranges.work.BATCH_IDS", 50)
     link = shop.link_search()
@@ -39,6 +42,7 @@ def test_ten_times_the_rows_against_a_slow_engine_take_no_more_memory(shop, monk
     assert large - small < 20 * 50 * DOCUMENT_BYTES
 
 
+@pytest.mark.slow
 def test_5000_cycles_with_edits_and_lost_connections_leak_nothing(shop, monkeypatch, caplog):
     # pytest would keep every log record, and with it the error's frames.
     caplog.set_level("CRITICAL", "toolkit")

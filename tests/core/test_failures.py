@@ -63,6 +63,7 @@ def test_a_bad_document_follows_the_retry_schedule_and_then_parks(fussy):
 
 
 @pytest.mark.mysql_only
+@pytest.mark.slow
 def test_an_error_keeps_its_characters_on_a_latin1_database_and_is_shown_as_text(project):
     text = "Bad 😀𒀭\u2028[red]<b>\x1b[2J\nend"
     project.sql(f"ALTER DATABASE {project.name} CHARACTER SET latin1")
@@ -148,6 +149,7 @@ def test_bad_rows_park_at_once_with_the_reason(shop):
     assert set(shop.documents("products")) == {"2"}
 
 
+@pytest.mark.slow
 def test_a_row_that_keeps_killing_the_worker_is_isolated_and_parked(fussy):
     fussy.sql("UPDATE products SET name = 'Fatal' WHERE id = 2")
     before, fatal, after = (fussy.signal("product", [number]) for number in (1, 2, 3))
@@ -159,6 +161,7 @@ def test_a_row_that_keeps_killing_the_worker_is_isolated_and_parked(fussy):
     assert "died while holding this row: 5" in fussy.row(fatal)["error"]
 
 
+@pytest.mark.slow
 def test_a_broken_group_holds_back_only_its_own_rows(shop):
     shop.sql("RENAME TABLE reviews TO reviews_away")
     unknown, broken, healthy = (shop.signal(name, [1]) for name in ("gadget", "product", "brand"))

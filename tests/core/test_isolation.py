@@ -65,6 +65,7 @@ def test_a_field_that_is_not_utf_8_fails_its_document_alone_and_is_named(shop):
 
 
 @pytest.mark.mysql_only
+@pytest.mark.slow
 def test_a_key_that_is_not_utf_8_fails_its_document_alone_in_every_command(project):
     needs_lenient_text(project)
     project.sql("CREATE TABLE tags (slug VARCHAR(9) COLLATE utf8mb4_bin PRIMARY KEY, uses INT)")
@@ -130,6 +131,7 @@ def test_a_vector_column_is_a_list_of_numbers(stack, tmp_path, monkeypatch):
         assert project.document("things", 2) == {"embedding": None}
 
 
+@pytest.mark.slow
 def test_an_alter_that_waits_on_one_table_holds_only_its_type_and_status_names_the_table(shop):
     shop.backfill()
     shop.start_poller()
@@ -189,6 +191,7 @@ def test_any_number_of_hanging_indexes_hold_only_their_types(shop, monkeypatch):
     assert not shop.outbox("status <> 'done'")
 
 
+@pytest.mark.slow
 def test_a_row_that_was_only_in_hand_when_pollers_were_killed_does_not_park(stalling):
     row = stalling.signal("product", [1])
     for _ in range(7):

@@ -30,6 +30,7 @@ def outwait_a_silent_connection(project, seconds):
     wait_until(lambda: bystander not in [process[0] for process in project.sql("SHOW PROCESSLIST")])
 
 
+@pytest.mark.slow
 def test_a_second_poller_exits_3_until_the_first_is_killed(shop):
     first = shop.start_poller()
     for arguments in ([], ["--once"]):

@@ -115,6 +115,7 @@ def test_absent_things_are_reported_and_lose_nothing(shop, subtests):
             assert (shop.row(row)["status"], shop.row(row)["retry_count"]) == ("pending", 0)
 
 
+@pytest.mark.slow
 def test_a_missing_config_outbox_or_index_says_what_to_run(project):
     assert "toolkit scaffold" in project.run("poll", expect=2).stderr
     project.configure(SHOP_CONFIG)

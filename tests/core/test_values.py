@@ -95,6 +95,7 @@ def test_every_value_rule(project, path, with_bytes):
 
 
 @pytest.mark.mysql_only
+@pytest.mark.slow
 def test_the_poller_reconcile_and_the_application_may_be_in_three_time_zones(project):
     project.sql("CREATE TABLE things (id INT PRIMARY KEY, at TIMESTAMP NULL, local DATETIME)")
     index_table(project, ["at", "local"], triggers=True)

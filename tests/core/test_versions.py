@@ -109,6 +109,7 @@ def test_a_late_commit_arrives_even_across_a_backfill(shop):
     assert shop.document("products", 1)["name"] == "Late"
 
 
+@pytest.mark.slow
 def test_a_backfill_beside_the_poller_and_a_writer_ends_in_step(shop):
     add_products(shop, 3000)
     shop.init(triggers=True)
@@ -135,6 +136,7 @@ def test_an_index_deleted_just_before_a_write_is_not_created_by_it(shop, sync_wi
     assert shop.http("GET", f"/{shop.index('products')}*") == {}
 
 
+@pytest.mark.slow
 def test_rows_wait_while_the_index_is_gone_from_under_a_running_poller_and_status_says_why(shop):
     shop.configure(SHOP_CONFIG, poller='retry_delays = []\nmax_backoff = "100ms"')
     poller = shop.start_poller()

@@ -11,6 +11,8 @@ import termios
 from contextlib import suppress
 from pkgutil import iter_modules
 
+import pytest
+
 from tests.support.shop import SHOP_CONFIG
 from toolkit.cli import commands
 from toolkit.cli.help import example_of
@@ -45,6 +47,7 @@ def on_a_terminal(project, command, columns=80):
     return text
 
 
+@pytest.mark.slow
 def test_no_command_breaks_a_word_on_the_cdli_profile(project):
     sample = bundled_sample()
     sample.load(project.stack.database, project.name, 60, seed=1)

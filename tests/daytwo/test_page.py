@@ -38,6 +38,7 @@ def serve(project):
     return server
 
 
+@pytest.mark.slow
 def test_it_follows_an_outage_and_its_recovery(shop, page):
     search, database = shop.link_search(), shop.link_database()
     shop.configure(SHOP_CONFIG, poller='max_backoff = "200ms"')
@@ -74,6 +75,7 @@ def test_it_follows_an_outage_and_its_recovery(shop, page):
     expect(verdict.locator("h1")).to_have_text("Unknown")
 
 
+@pytest.mark.slow
 def test_stored_text_stays_text_and_no_document_shows(shop, page):
     shop.write("picky.py", "def check(document):\n    raise ValueError(document['name'])\n")
     shop.configure(with_product_setting('transform = "picky:check"'), poller="retry_delays = []")

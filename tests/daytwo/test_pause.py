@@ -20,6 +20,7 @@ def stall(document):
 """
 
 
+@pytest.mark.slow
 def test_rows_wait_across_a_restart_and_other_entities_go_on(shop):
     shop.init(triggers=True)
     shop.backfill()
@@ -62,6 +63,7 @@ def test_a_writer_that_began_before_the_pause_stops_at_its_next_batch(shop):
     assert shop.documents("products") == {}
 
 
+@pytest.mark.slow
 def test_the_audit_leaves_a_paused_index_alone(shop):
     shop.configure(SHOP_CONFIG, audit=True)
     shop.backfill()
@@ -74,6 +76,7 @@ def test_the_audit_leaves_a_paused_index_alone(shop):
     wait_until(lambda: shop.document("products", 1)["brand"]["name"] == "Unsignalled")
 
 
+@pytest.mark.slow
 def test_pause_returns_only_when_the_batch_in_hand_has_landed(shop):
     shop.write("stalling.py", STALLING)
     shop.configure(with_product_setting('transform = "stalling:stall"'))

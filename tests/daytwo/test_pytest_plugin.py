@@ -1,5 +1,7 @@
 """An application's own test suite, with the `toolkit` fixture."""
 
+import pytest
+
 from tests.support.porting import ported_script
 from tests.support.shop import SHOP_CONFIG, SHOP_SQL
 
@@ -36,6 +38,7 @@ api_key_env = "NOT_SET"
 """
 
 
+@pytest.mark.slow
 def test_it_gives_servers_a_poller_and_wait(pytester, database_server):
     is_postgresql = database_server.flavour == "postgresql"
     pytester.makefile(".toml", toolkit=PRODUCTION + SHOP_CONFIG.replace('"$', '"'))

@@ -50,6 +50,7 @@ def steady_writes(project):
             writer.join()
 
 
+@pytest.mark.slow
 def test_a_search_finds_the_write_500_times_in_a_row_under_load(live):
     holders = 3 + len(add_products(live, 20))
     live.start_poller()
@@ -64,6 +65,7 @@ def test_a_search_finds_the_write_500_times_in_a_row_under_load(live):
             assert found(live, "brand.country.name", f"land{number}") == holders
 
 
+@pytest.mark.slow
 def test_it_waits_for_a_row_below_one_that_is_done(live):
     slow = live.connect()
     live.sql("UPDATE products SET name = 'late' WHERE id = 1", on=slow)
@@ -93,6 +95,7 @@ def test_it_waits_for_the_children_of_a_cascade_and_for_no_later_edit(live, monk
     assert live.outbox("status = 'pending'")
 
 
+@pytest.mark.slow
 def test_a_parked_change_fails_it_and_the_rest_is_searchable(live):
     row_id = live.signal("product", ["not a number"])
     live.sql("UPDATE products SET name = 'fine' WHERE id = 1")

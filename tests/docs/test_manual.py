@@ -61,6 +61,7 @@ def test_every_link_leads_to_a_file_and_a_heading():
                 }, page
 
 
+@pytest.mark.slow
 def test_every_command_that_is_shown_has_those_options(project):
     options = {}
     for page in PAGES:
@@ -72,6 +73,7 @@ def test_every_command_that_is_shown_has_those_options(project):
 
 
 @pytest.mark.mysql_only
+@pytest.mark.slow
 def test_the_tutorial(project):
     project.script(chinook_script())
     client = f"{installed_program('mariadb')} --user={project.stack.database.user} {project.name}"
@@ -85,6 +87,7 @@ def test_the_tutorial(project):
 
 
 @pytest.mark.mysql_only
+@pytest.mark.slow
 def test_pt_online_schema_change_keeps_the_triggers(shop):
     installed_program("pt-online-schema-change")
     if shop.stack.database.flavour != "mariadb":
@@ -105,6 +108,7 @@ def test_pt_online_schema_change_keeps_the_triggers(shop):
 
 
 @pytest.mark.mysql_only
+@pytest.mark.slow
 def test_copy_and_swap(shop):
     shop.configure(SHOP_CONFIG.replace('table = "reviews"', 'table = "reviews"\non = { id = "product_id" }'))
     shop.init(triggers=True)

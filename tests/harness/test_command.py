@@ -36,6 +36,7 @@ def scenario(directory, *arguments):
 @pytest.mark.parametrize(
     ("ending", "exit_code"), [("pass", 0), ("fail", 1), ("SIGINT", 130), ("SIGKILL", -9)]
 )
+@pytest.mark.slow
 def test_it_uses_only_its_own_servers_and_leaves_none_behind(user_files, story, ending, exit_code):
     with socket.create_server(("127.0.0.1", 0)) as users_server:
         address = f"127.0.0.1:{users_server.getsockname()[1]}"

@@ -38,6 +38,7 @@ def check(play, user_files):
     return run
 
 
+@pytest.mark.slow
 def test_a_careful_program_passes_and_learns_which_tables_it_left_untested(check):
     result, tables = check(CAREFUL)
 
@@ -50,6 +51,7 @@ def test_a_careful_program_passes_and_learns_which_tables_it_left_untested(check
     assert tables["reviews"] == tables["countries"] == "not tested"
 
 
+@pytest.mark.slow
 def test_a_forgotten_signal_is_found_though_a_later_write_hides_it(check):
     result, tables = check("write('INSERT INTO reviews VALUES (9, 1, 3, 1)')" + CAREFUL)
 
@@ -73,6 +75,7 @@ def test_of_two_tables_in_one_transaction_only_the_forgotten_one_is_named(check)
     )
 
 
+@pytest.mark.slow
 def test_a_truncated_table_is_named_though_no_trigger_sees_it(check):
     result, tables = check("write('TRUNCATE reviews')")
 
@@ -83,6 +86,7 @@ def test_a_truncated_table_is_named_though_no_trigger_sees_it(check):
     ("body", "reason"),
     [("", "changed no document"), (CAREFUL + "exit('no licence')", "exited 1. no licence")],
 )
+@pytest.mark.slow
 def test_a_program_that_does_nothing_or_breaks_off_proves_nothing(check, body, reason):
     result, _ = check(body)
 

@@ -39,6 +39,7 @@ def tidy(part):
 
 
 @pytest.mark.parametrize("scenario", ["chaos", "change-to-searchable"])
+@pytest.mark.slow
 def test_keys_checks_filters_transforms_and_mappings(play, user_files, scenario):
     (user_files / "dump.sql").write_text(AWKWARD_SQL)
     (user_files / "toolkit.toml").write_text(AWKWARD_CONFIG)
@@ -93,6 +94,7 @@ def test_a_schema_that_cannot_support_a_scenario_says_why(play, user_files, fiel
     assert reason in result.reason
 
 
+@pytest.mark.slow
 def test_every_route_is_listed_with_what_it_reached(play, user_files):
     with (user_files / "toolkit.toml").open("a") as config:
         config.write(
@@ -108,6 +110,7 @@ def test_every_route_is_listed_with_what_it_reached(play, user_files):
     assert coverage.gaps == ["brand.depots (insert, edit, move, delete): warehouses has no row to copy"]
 
 
+@pytest.mark.slow
 def test_every_route_on_awkward_keys(play, user_files):
     (user_files / "dump.sql").write_text(AWKWARD_SQL)
     (user_files / "toolkit.toml").write_text(AWKWARD_CONFIG.replace('mapping = "parts.json"', ""))

@@ -31,12 +31,14 @@ FAULTY_WORKER = Path(__file__).with_name("faulty_worker.py")
         ("any_database_may_write", "staging-copy", "staging's worker changes no document"),
     ],
 )
+@pytest.mark.slow
 def test_a_faulty_worker_fails(play, flaw, scenario, broken_promise):
     result = play(scenario, worker=[sys.executable, str(FAULTY_WORKER), flaw])
     assert (result.verdict, exit_code([result])) == ("failed", 1), result.reason
     assert broken_promise in result.reason
 
 
+@pytest.mark.slow
 def test_a_worker_that_follows_one_route_to_a_table_fails(play, user_files):
     with (user_files / "dump.sql").open("a") as dump:
         dump.write(
@@ -49,6 +51,7 @@ def test_a_worker_that_follows_one_route_to_a_table_fails(play, user_files):
     assert "stale in origin.name" in result.reason
 
 
+@pytest.mark.slow
 def test_a_worker_with_no_watchdog_fails(play, monkeypatch):
     expect_converged = World.expect_converged
 
@@ -63,6 +66,7 @@ def test_a_worker_with_no_watchdog_fails(play, monkeypatch):
     assert "is processing" in result.reason
 
 
+@pytest.mark.slow
 def test_a_command_that_ends_before_its_cue_fails(play, story):
     result = play(story('world.run_until(["rebuild.filling"], "prune")'))
     assert result.verdict == "failed"
@@ -75,6 +79,7 @@ def test_a_worker_that_exits_fails_with_its_last_words(play):
     assert "exited 7. no licence" in result.reason
 
 
+@pytest.mark.slow
 def test_a_step_backwards_fails_even_if_it_is_made_good(play, story):
     result = play(
         story("""
@@ -93,6 +98,7 @@ def test_a_step_backwards_fails_even_if_it_is_made_good(play, story):
     assert broken == ["no document goes back to an older state"]
 
 
+@pytest.mark.slow
 def test_every_kind_of_difference_is_named(play, story):
     result = play(
         story("""
@@ -120,6 +126,7 @@ def test_every_kind_of_difference_is_named(play, story):
         ("world.expect_converged()\nworld.no_such_thing()", "line 3 of my_story.py"),
     ],
 )
+@pytest.mark.slow
 def test_an_untested_promise_is_inconclusive(play, story, body, reason):
     result = play(story(body))
     assert (result.verdict, exit_code([result])) == ("inconclusive", 3)

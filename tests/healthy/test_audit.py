@@ -13,6 +13,7 @@ from toolkit.operations.audit.entity import EntityAudit
 from toolkit.outbox.verification import raise_doubt, read_record
 
 
+@pytest.mark.slow
 def test_a_pass_goes_on_from_where_the_last_process_left_it(live):
     add_products(live, 1000)
     live.drain()
@@ -57,6 +58,7 @@ def test_a_doubt_raised_during_a_verification_outlasts_it_and_repeats_slow_down(
     assert read_record(session, "product").doubt is None
 
 
+@pytest.mark.slow
 def test_live_writes_give_no_false_finding(live):
     add_products(live, 50)
     live.start_poller()
@@ -81,6 +83,7 @@ def test_live_writes_give_no_false_finding(live):
     assert (record.repaired, record.doubt) == (0, None)
 
 
+@pytest.mark.slow
 def test_a_document_that_differs_again_after_its_repair_is_reported_and_left(live):
     live.write(
         "restless.py", "import time\ndef stamp(d):\n    return d | {'at': time.time() * (d['id'] == 1)}"
@@ -99,6 +102,7 @@ def test_a_document_that_differs_again_after_its_repair_is_reported_and_left(liv
     assert "id 1: it differs again" in problems(live)["unverified", "product"]
 
 
+@pytest.mark.slow
 def test_an_index_of_another_pipeline_or_definition_is_never_reshaped(live):
     plant(live, "legacy", 1, {"id": 1, "name": "Kaze", "country": {"name": "Japan"}})
     live.sql("DELETE FROM brands WHERE id > 1")
@@ -145,6 +149,7 @@ def test_a_builder_whose_other_table_was_truncated_does_not_empty_its_index(live
     assert "--force" in read_record(live.session(), "reviewed").doubt
 
 
+@pytest.mark.slow
 def test_a_document_that_kills_the_audit_stops_neither_it_nor_the_poller(live):
     live.write("deadly.py", "import os\ndef die(d):\n    return os._exit(9) if d['name'] == 'Deadly' else d")
     live.configure(with_product_setting('transform = "deadly:die"'), audit=True)
@@ -161,6 +166,7 @@ def test_a_document_that_kills_the_audit_stops_neither_it_nor_the_poller(live):
 
 
 @pytest.mark.mysql_only
+@pytest.mark.slow
 def test_the_audit_ends_with_a_killed_poller(live):
     poller = live.start_poller()
     wait_until(lambda: live.sql("SELECT 1 FROM reindex_verification WHERE progress IS NOT NULL"))
@@ -171,6 +177,7 @@ def test_the_audit_ends_with_a_killed_poller(live):
     wait_until(lambda: not live.sql(others))
 
 
+@pytest.mark.slow
 def test_the_metrics_count_repairs_and_show_what_is_unverified(live):
     poller = live.start_poller("--metrics-port", 0)
     port = poller.wait_for("poller.serving-metrics")

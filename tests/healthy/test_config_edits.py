@@ -34,6 +34,7 @@ def edit_arrives(project, name="Edited"):
         ("[entity.product]", '[entity.product]\ntransform = "same:same"', "Python has changed"),
     ],
 )
+@pytest.mark.slow
 def test_an_edit_that_needs_a_rebuild_is_named_by_init_doctor_and_status(live, old, new, cause):
     live.write("keyword.json", '{"mappings": {"properties": {"name": {"type": "keyword"}}}}')
     live.write("analysis.json", '{"settings": {"analysis": {"analyzer": {"default": {"type": "standard"}}}}}')
@@ -59,6 +60,7 @@ def test_an_edit_that_needs_nothing_leaves_status_healthy(live):
     assert status(live)["healthy"]
 
 
+@pytest.mark.slow
 def test_an_added_field_needs_a_backfill_and_the_poller_takes_it_up(live):
     poller = live.start_poller()
     live.configure(WITH_STOCK, audit=True)
@@ -85,6 +87,7 @@ def test_an_edit_that_awaits_its_rebuild_is_not_taken_up_while_another_entity_is
     assert "product" not in poller.heard("poller.reloaded")
 
 
+@pytest.mark.slow
 def test_a_backfill_with_a_narrower_where_is_followed_by_the_pollers_deletions(live):
     live.configure(SHOP_CONFIG.replace("retired = 0", "retired = 0 AND id > 1"), audit=True)
     live.run("init", "--triggers")
@@ -95,6 +98,7 @@ def test_a_backfill_with_a_narrower_where_is_followed_by_the_pollers_deletions(l
     wait_until_right(live)
 
 
+@pytest.mark.slow
 def test_a_whole_repair_settles_an_edit_of_the_python(live):
     live.write("same.py", "def same(document):\n    return document")
     live.configure(with_product_setting('transform = "same:same"'))
@@ -128,6 +132,7 @@ def test_a_config_that_cannot_be_read_leaves_the_poller_working(live):
     assert edit_arrives(live)["name"] == "Edited"
 
 
+@pytest.mark.slow
 def test_new_settings_restart_the_poller_in_place_unless_it_could_not_start(live):
     poller, good_url = live.start_poller(), live.database_url
     live.database_url = good_url.replace(live.stack.database.password, "wrong")
@@ -144,6 +149,7 @@ def test_new_settings_restart_the_poller_in_place_unless_it_could_not_start(live
 
 
 @pytest.mark.parametrize("has_imported", [True, False])
+@pytest.mark.slow
 def test_a_poller_never_writes_old_logic_into_a_new_index_nor_new_logic_into_an_old(live, has_imported):
     live.write("labelling.py", LABELLING)
     live.write("helper.py", "LABEL = 'old'")
@@ -162,6 +168,7 @@ def test_a_poller_never_writes_old_logic_into_a_new_index_nor_new_logic_into_an_
     assert poller.poll() is None and not live.outbox("error IS NOT NULL")
 
 
+@pytest.mark.slow
 def test_python_that_would_not_load_is_taken_up_once_it_is_mended(live):
     live.write("labelling.py", "import helper\n" + LABELLING)
     live.write("helper.py", "LABEL = 1 / 0")

@@ -25,6 +25,7 @@ SWAP = """
 
 @pytest.mark.parametrize("drops_old_table", [True, False])
 @pytest.mark.parametrize("sees_triggers", [True, False])
+@pytest.mark.slow
 def test_a_table_swap_fails_status_until_init_and_missed_changes_arrive(live, sees_triggers, drops_old_table):
     as_admin = os.environ | {"TOOLKIT_DATABASE_URL": live.database_url}
     if not sees_triggers:
@@ -45,6 +46,7 @@ def test_a_table_swap_fails_status_until_init_and_missed_changes_arrive(live, se
 
 
 @pytest.mark.mysql_only
+@pytest.mark.slow
 def test_dropped_triggers_are_seen_by_a_user_who_cannot_list_them(live):
     use_a_user_without_the_trigger_privilege(live)
     live.configure(SHOP_CONFIG)
@@ -53,6 +55,7 @@ def test_dropped_triggers_are_seen_by_a_user_who_cannot_list_them(live):
     assert "on reviews are missing" in problems(live)["capture", "product"]
 
 
+@pytest.mark.slow
 def test_writes_made_before_the_triggers_were_installed_are_doubted(shop):
     shop.backfill()
     shop.sql("UPDATE products SET name = 'Uncaptured'")
@@ -66,6 +69,7 @@ def test_writes_made_before_the_triggers_were_installed_are_doubted(shop):
 
 
 @pytest.mark.mysql_only
+@pytest.mark.slow
 def test_a_truncated_child_table_is_mended(live):
     live.start_poller()
 
@@ -78,6 +82,7 @@ def test_a_truncated_child_table_is_mended(live):
 
 
 @pytest.mark.mysql_only
+@pytest.mark.slow
 def test_a_truncated_table_with_generated_ids_fails_status_with_no_poller(project):
     project.script(SHOP_SQL.replace("reviews (\n    id INT", "reviews (\n    id INT AUTO_INCREMENT"))
     project.configure(SHOP_CONFIG)
@@ -90,6 +95,7 @@ def test_a_truncated_table_with_generated_ids_fails_status_with_no_poller(projec
 
 
 @pytest.mark.mysql_only
+@pytest.mark.slow
 def test_a_dropped_partition_is_mended(project):
     project.script("""
         CREATE TABLE events (id INT PRIMARY KEY, name TEXT)
@@ -108,6 +114,7 @@ def test_a_dropped_partition_is_mended(project):
 
 @pytest.mark.parametrize("extra_products", [0, 300])
 @pytest.mark.mysql_only
+@pytest.mark.slow
 def test_a_truncated_root_table_fails_status_and_empties_nothing_without_force(live, extra_products):
     if extra_products:
         add_products(live, extra_products)
@@ -126,6 +133,7 @@ def test_a_truncated_root_table_fails_status_and_empties_nothing_without_force(l
     wait_until_right(live)
 
 
+@pytest.mark.slow
 def test_a_wrong_dump_restored_in_place_deletes_and_overwrites_nothing(live):
     add_products(live, 300)
     live.drain()
@@ -143,6 +151,7 @@ def test_a_wrong_dump_restored_in_place_deletes_and_overwrites_nothing(live):
     assert (live.documents("products"), live.documents("brands")) == before
 
 
+@pytest.mark.slow
 def test_documents_changed_by_hand_are_mended(live):
     live.start_poller()
 
@@ -153,6 +162,7 @@ def test_documents_changed_by_hand_are_mended(live):
     wait_until_right(live)
 
 
+@pytest.mark.slow
 def test_a_lazy_delete_whose_links_are_gone_is_mended(project):
     project.script(SHOP_SQL)
     project.configure(SHOP_CONFIG, audit=True)
@@ -167,6 +177,7 @@ def test_a_lazy_delete_whose_links_are_gone_is_mended(project):
     wait_until_right(project)
 
 
+@pytest.mark.slow
 def test_a_captured_delete_raises_no_doubt(live):
     live.sql("DELETE FROM categories WHERE id = 4")
     live.drain()
@@ -178,6 +189,7 @@ def test_a_captured_delete_raises_no_doubt(live):
     assert status(live)["healthy"]
 
 
+@pytest.mark.slow
 def test_an_index_that_was_never_filled_fails_status_and_is_left_to_backfill(project):
     project.script(SHOP_SQL)
     project.configure(SHOP_CONFIG, audit=True)
@@ -195,6 +207,7 @@ def test_an_index_that_was_never_filled_fails_status_and_is_left_to_backfill(pro
     assert status(project)["healthy"]
 
 
+@pytest.mark.slow
 def test_a_backfill_that_failed_fails_status_until_the_document_is_mended(project):
     project.script(SHOP_SQL)
     project.write(

@@ -36,6 +36,7 @@ def copy_to(server, project, statements):
 
 @pytest.mark.parametrize("staging_index", ["$products", "{production}_products_staging"])
 @pytest.mark.mysql_only
+@pytest.mark.slow
 def test_a_dump_taken_during_a_rebuild_cannot_harm_production(live, new_project, monkeypatch, staging_index):
     dump = []
     monkeypatch.setattr(
@@ -63,6 +64,7 @@ def test_a_dump_taken_during_a_rebuild_cannot_harm_production(live, new_project,
 
 
 @pytest.mark.mysql_only
+@pytest.mark.slow
 def test_a_dumps_rebuild_cannot_reach_a_generation_that_another_database_owns(live, new_project, monkeypatch):
     def kill(event, entity):
         if event == "rebuild.verifying":
@@ -81,6 +83,7 @@ def test_a_dumps_rebuild_cannot_reach_a_generation_that_another_database_owns(li
     assert all_generations(live) == before
 
 
+@pytest.mark.slow
 def test_a_second_database_with_the_same_config_is_refused(live, new_project):
     second, before = new_project(), all_generations(live)
     second.script(SHOP_SQL)
@@ -100,6 +103,7 @@ def test_a_second_database_with_the_same_config_is_refused(live, new_project):
     assert all_generations(live) == before
 
 
+@pytest.mark.slow
 def test_adopting_moves_every_generation_and_stops_the_former_owner(live, new_project):
     live.run("rebuild")
     former = live.start_poller()
@@ -121,6 +125,7 @@ def test_adopting_moves_every_generation_and_stops_the_former_owner(live, new_pr
 
 
 @pytest.mark.mysql_only
+@pytest.mark.slow
 def test_the_same_name_on_another_server_is_another_database(live, second_database_server):
     copy_to(second_database_server, live, dump_database(live))
     live.database_url = second_database_server.url(live.name)
@@ -130,6 +135,7 @@ def test_the_same_name_on_another_server_is_another_database(live, second_databa
 
 
 @pytest.mark.mysql_only
+@pytest.mark.slow
 def test_a_failover_to_a_replica_that_lacks_the_last_transactions_is_mended(live, second_database_server):
     replica, user = second_database_server, live.create_user("ALL")
     copy_to(replica, live, dump_database(live))
@@ -154,6 +160,7 @@ def test_a_failover_to_a_replica_that_lacks_the_last_transactions_is_mended(live
     assert "belongs to" in live.run("backfill", expect=2).stderr
 
 
+@pytest.mark.slow
 def test_writes_that_a_killed_engine_lost_are_mended(project, pytestconfig, request):
     data = Path(tempfile.mkdtemp())
     request.addfinalizer(lambda: shutil.rmtree(data))
@@ -189,6 +196,7 @@ def test_writes_that_a_killed_engine_lost_are_mended(project, pytestconfig, requ
 
 
 @pytest.mark.mysql_only
+@pytest.mark.slow
 def test_two_spellings_of_a_databases_name_share_one_lock(live, second_database_server):
     copy_to(second_database_server, live, dump_database(live))
     config = SHOP_CONFIG.replace('"$', '"$other_')

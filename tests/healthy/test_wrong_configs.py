@@ -120,6 +120,7 @@ def test_an_impossible_date_is_reported_by_doctor(pages):
     assert found(pages, "_ignored:added") == 1
 
 
+@pytest.mark.slow
 def test_the_properties_given_to_a_json_column_are_searchable_and_no_others_are_mapped(pages):
     pages.configure_pages(
         fields=["attrs"], mapping={"attrs": {"properties": {"colour": {"type": "keyword"}}}}
@@ -175,6 +176,7 @@ def test_a_trial_index_that_was_left_behind_is_swept_up(pages):
     assert list(pages.http("GET", f"/{pages.index('pages_v0_trial')}*")) == [pages.index("pages_v0_trial_2")]
 
 
+@pytest.mark.slow
 def test_a_column_whose_name_ends_in_a_dot_needs_no_rebuild(pages):
     pages.configure_pages(fields=["Qty."])
     pages.run("init")

@@ -189,6 +189,7 @@ def follow_random_writes(project, name, documents_by_sql, more_rows="DO 0"):
 
 
 @pytest.mark.mysql_only
+@pytest.mark.slow
 def test_wordpress(project):
     follow_random_writes(project, "wordpress", wordpress_documents)
 
@@ -203,6 +204,7 @@ def test_wordpress(project):
 
 
 @pytest.mark.mysql_only
+@pytest.mark.slow
 def test_prestashop(project):
     follow_random_writes(project, "prestashop", prestashop_documents, DISCOUNTS)
 

@@ -27,6 +27,7 @@ fields = ["name", "'$${literal}' AS note"]
 """
 
 
+@pytest.mark.slow
 def test_a_for_each_makes_an_entity_for_each_value_and_its_name_means_them_all(project):
     project.script(SHOP_SQL)
     project.configure(FAMILY)

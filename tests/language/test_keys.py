@@ -47,6 +47,7 @@ def test_a_scan_meets_each_key_once_across_pages(prices):
     assert sorted(each for page in entity.keys.pages(session, 1) for each in page) == sorted(IDS)
 
 
+@pytest.mark.slow
 def test_every_command_takes_such_ids(prices):
     prices.http("DELETE", f"/{prices.index('products')}/_doc/2:9%25253A:2024-02-01:a")
     for stray in ("1:x:2024-01-01:a", "1:x:soon:a", "stray"):

@@ -31,6 +31,7 @@ def test_fields_are_renamed_and_computed_and_only_their_columns_are_watched(decl
 
 
 @pytest.mark.mysql_only
+@pytest.mark.slow
 def test_each_type_sets_the_value_and_the_mapping(declare):
     shop = declare(
         """fields = [
@@ -182,6 +183,7 @@ def test_keys_that_come_from_data_are_searchable_and_do_not_grow_the_mapping(dec
     assert mapping(shop) == before and found(shop, "meta.key1999:value") == {"1"}
 
 
+@pytest.mark.slow
 def test_require_drops_the_parent_and_explain_says_which(declare):
     shop = declare("""
         where = "retired = 0"

@@ -126,6 +126,7 @@ def test_tls_that_was_asked_for_is_never_dropped(shop):
 
 @pytest.mark.parametrize("password", [PASSWORD, PASSWORD + "x"], ids=["right", "wrong"])
 @pytest.mark.mysql_only
+@pytest.mark.slow
 def test_no_output_shows_a_password(secured, password):
     secured.connect_as(search={"password": password})
     outputs = [secured.run(command, "--json", expect=None) for command in ("doctor", "status")]

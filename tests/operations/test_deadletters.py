@@ -1,5 +1,7 @@
 """Listing, retrying and dropping parked rows."""
 
+import pytest
+
 from tests.operations.support import park
 from tests.support.shop import add_products, with_product_setting
 
@@ -26,6 +28,7 @@ def test_rows_that_the_engine_rejects_for_one_reason_are_one_cause(shop):
     assert shop.run("deadletters").stdout.count("failed to parse field [name]") == 1
 
 
+@pytest.mark.slow
 def test_filters_choose_what_is_retried_or_dropped(shop):
     rows = [shop.signal(name, [1]) for name in ("product", "product", "brand", "retired_type")]
     for row, error in zip(rows, ["too big", "bad date", "too big", "too big"], strict=True):

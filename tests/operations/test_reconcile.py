@@ -78,6 +78,7 @@ def test_a_lazy_cascade_covers_what_it_resolves_to_in_its_own_entity_type(shop):
     assert [each.coverage for each in reconciled(shop, "brand").findings] == ["uncovered"] * 2 + ["in_flight"]
 
 
+@pytest.mark.slow
 def test_a_difference_in_flight_fails_only_past_the_allowed_lag_in_any_time_zone(shop):
     shop.backfill()
     shop.sql("SET time_zone = '-08:00'")

@@ -22,6 +22,7 @@ def test_repair_needs_no_poller_and_beats_any_stored_version(shop):
     shop.assert_in_step()
 
 
+@pytest.mark.slow
 def test_a_mass_deletion_stops_every_repair_until_it_is_forced(shop):
     add_products(shop, 101)
     shop.backfill()
@@ -113,6 +114,7 @@ def test_a_document_that_came_and_went_between_two_fetches_is_no_alarm(shop, mon
     assert reconciled(shop).findings == []
 
 
+@pytest.mark.slow
 def test_twenty_reconciles_under_steady_writes_find_only_the_planted_drift(shop):
     add_products(shop, 60)
     shop.sql("INSERT INTO products (id) VALUES (8)")

@@ -101,6 +101,7 @@ def test_a_standby_is_healthy_and_is_not_the_leader(shop):
 
 
 @pytest.mark.parametrize("fault", ["kill", "pause", "hold", "hold_replies"])
+@pytest.mark.slow
 def test_a_standby_takes_over_from_a_leader_that_is_dead_or_silent(shop, fault):
     direct_url, link = shop.database_url, shop.link_database()
     shop.configure(SHOP_CONFIG, poller='lock_timeout = "2s"')
@@ -139,6 +140,7 @@ def test_a_leader_that_stops_in_the_middle_of_a_reply_loses_the_lock(shop, monke
         wait_until(lambda: not is_taken(observer, leader.lock.name), "the server to free the lock")
 
 
+@pytest.mark.slow
 def test_a_standby_gives_up_a_connection_that_hangs(shop):
     leader = start_leader(shop)
     link = shop.link_database()

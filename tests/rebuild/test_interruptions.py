@@ -104,6 +104,7 @@ def test_a_swap_whose_reply_is_lost_still_counts(live, rebuild, monkeypatch, cap
     live.assert_in_step()
 
 
+@pytest.mark.slow
 def test_a_rebuild_that_never_hears_of_its_swap_can_be_rerun(live, rebuild, monkeypatch):
     link = live.link_search()
     live.configure(SHOP_CONFIG)

@@ -8,6 +8,7 @@ from toolkit.errors import Unverified
 from toolkit.outbox.lock import NamedLock
 
 
+@pytest.mark.slow
 def test_the_command_rebuilds_rolls_back_and_drops_old_indexes_only_on_request(live):
     live.change_settings("products", {"index.number_of_replicas": 2})
     live.http("PUT", f"/{live.index('products')}_v1/_alias/{live.index('shopfront')}")
@@ -72,6 +73,7 @@ def test_a_document_that_only_the_new_mapping_rejects_stops_the_swap_and_spares_
     assert [row["entity_ids"] for row in live.outbox("status = 'pending'")] == [[3]]
 
 
+@pytest.mark.slow
 def test_a_forced_swap_counts_and_queues_every_failed_document(live):
     live.sql("UPDATE products SET name = id")
     failing = add_products(live, 5000)

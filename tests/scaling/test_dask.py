@@ -26,6 +26,7 @@ def dask(tmp_path):
         yield address, add_worker
 
 
+@pytest.mark.slow
 def test_every_command_runs_there_and_a_lost_worker_costs_only_its_range(live, dask):
     address, add_worker = dask
     live.write("counting.py", COUNTING)
@@ -49,6 +50,7 @@ def test_every_command_runs_there_and_a_lost_worker_costs_only_its_range(live, d
     assert live.run_json("reconcile", "--cluster", address, expect=1)["entities"]["product"]["missing"] == 1
 
 
+@pytest.mark.slow
 def test_a_worker_needs_its_own_password(live, dask):
     address, add_worker = dask
     user = live.create_user("ALL", password="only-here")
@@ -66,6 +68,7 @@ def test_a_worker_needs_its_own_password(live, dask):
     assert "On the worker" in error and "refused the login" in error
 
 
+@pytest.mark.slow
 def test_a_worker_that_reaches_a_staging_copy_is_refused(live, new_project, dask):
     address, add_worker = dask
     staging = new_project()

@@ -57,6 +57,7 @@ def interrupt(project, command, number=signal.SIGKILL):
 
 
 @pytest.mark.parametrize("command", ["backfill", "rebuild", "reconcile"])
+@pytest.mark.slow
 def test_a_killed_run_does_only_the_range_that_was_left(counted, command):
     interrupt(counted, command)
 
@@ -70,6 +71,7 @@ def test_a_killed_run_does_only_the_range_that_was_left(counted, command):
     assert not counted.sql("SELECT 1 FROM reindex_fill WHERE entity_type = 'product' AND job = %s", [command])
 
 
+@pytest.mark.slow
 def test_a_rebuild_that_is_told_to_stop_says_so_and_misses_nothing_meanwhile(counted):
     process = interrupt(counted, "rebuild", signal.SIGTERM)
     assert "interrupted after 755 of 1,005 documents" in process.log()
@@ -82,6 +84,7 @@ def test_a_rebuild_that_is_told_to_stop_says_so_and_misses_nothing_meanwhile(cou
     counted.assert_in_step()
 
 
+@pytest.mark.slow
 def test_a_rebuild_resumed_after_a_migration_compares_its_finished_ranges(counted):
     interrupt(counted, "rebuild")
     counted.sql("TRUNCATE TABLE reviews")
@@ -93,6 +96,7 @@ def test_a_rebuild_resumed_after_a_migration_compares_its_finished_ranges(counte
     counted.assert_in_step()
 
 
+@pytest.mark.slow
 def test_a_resumed_reconcile_reports_and_repairs_what_it_had_found(counted):
     counted.http("DELETE", f"/{counted.index('products')}/_doc/150")
     interrupt(counted, "reconcile")
@@ -103,6 +107,7 @@ def test_a_resumed_reconcile_reports_and_repairs_what_it_had_found(counted):
 
 
 @pytest.mark.parametrize("command", ["backfill", "rebuild"])
+@pytest.mark.slow
 def test_a_changed_definition_is_refused_and_a_plain_run_starts_over(counted, command):
     interrupt(counted, command)
     counted.configure(SHOP_CONFIG.replace('"price"]', '"price", "stock"]'))
@@ -116,6 +121,7 @@ def test_a_changed_definition_is_refused_and_a_plain_run_starts_over(counted, co
     counted.assert_in_step()
 
 
+@pytest.mark.slow
 def test_a_backfill_is_not_resumed_into_another_index(counted):
     interrupt(counted, "backfill")
     counted.http("DELETE", f"/{counted.index('products_v1')}")
@@ -124,6 +130,7 @@ def test_a_backfill_is_not_resumed_into_another_index(counted):
     assert "its index has been replaced" in counted.run("backfill", "--resume", expect=2).stderr
 
 
+@pytest.mark.slow
 def test_entities_that_were_finished_are_not_rebuilt_again(live):
     cues = json.dumps(["rebuild.finishing", "rebuild.filling"])
     process = live.start("rebuild", env=os.environ | {CUES_VARIABLE: cues})

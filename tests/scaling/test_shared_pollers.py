@@ -2,6 +2,8 @@
 
 import signal
 
+import pytest
+
 from tests.support.shop import SHOP_CONFIG
 from tests.support.waiting import wait_until
 from toolkit.outbox.queue.settle import Settler
@@ -23,6 +25,7 @@ def start_with(project, entities, name):
     return project.start_poller("--shared", "-c", name)
 
 
+@pytest.mark.slow
 def test_plain_and_shared_pollers_keep_each_other_out_and_a_standby_takes_over(live):
     plain = live.start_poller()
     assert "is not shared" in live.run("poll", "--shared", expect=3).stderr
@@ -36,6 +39,7 @@ def test_plain_and_shared_pollers_keep_each_other_out_and_a_standby_takes_over(l
     live.run("poll", "--shared", "--drain")
 
 
+@pytest.mark.slow
 def test_a_plain_poller_is_kept_out_while_shared_ones_have_no_leader(live):
     leader = live.start_poller("--shared")
     leader.wait_for("poller.leading")
@@ -46,6 +50,7 @@ def test_a_plain_poller_is_kept_out_while_shared_ones_have_no_leader(live):
     live.run("poll", "--once", expect=3)
 
 
+@pytest.mark.slow
 def test_one_leads_and_another_follows_it(live):
     first = live.start_poller("--shared")
     first.wait_for("poller.leading")
@@ -83,6 +88,7 @@ def test_merging_does_not_wait_for_rows_that_another_poller_is_claiming(shop):
     assert Settler(shop.session(), 7).complete_unclaimed([held, free]) == 1
 
 
+@pytest.mark.slow
 def test_a_poller_with_the_older_config_leaves_a_new_entity_and_the_lead_to_the_newer(live):
     old = start_with(live, SHOP_CONFIG, "old.toml")
     old.wait_for("poller.leading")
@@ -101,6 +107,7 @@ def test_a_poller_with_the_older_config_leaves_a_new_entity_and_the_lead_to_the_
     live.run("status")
 
 
+@pytest.mark.slow
 def test_after_a_rebuild_only_pollers_with_the_new_definition_write(live):
     older = [SHOP_CONFIG.replace('"name", "price"]', fields) for fields in ('"name"]', '"price"]')]
     old = [start_with(live, entities, f"old{number}.toml") for number, entities in enumerate(older)]
@@ -123,6 +130,7 @@ def test_after_a_rebuild_only_pollers_with_the_new_definition_write(live):
     assert not [each for each in live.run_json("status", expect=None)["problems"] if each["kind"] == "outage"]
 
 
+@pytest.mark.slow
 def test_pollers_that_write_one_entity_to_two_indexes_are_not_healthy(live):
     start_with(live, SHOP_CONFIG, "old.toml")
     live.configure(SHOP_CONFIG.replace("$products", "$renamed"))

@@ -75,6 +75,7 @@ def docker_objects_behind(port):
 
 @pytest.mark.parametrize("ending", EXIT_CODES)
 @pytest.mark.parametrize("kind", ["local", DOCKER])
+@pytest.mark.slow
 def test_nothing_is_left(kind, ending, temporary):
     with start_owner(kind, temporary) as owner:
         ports = json.loads(owner.stdout.readline())

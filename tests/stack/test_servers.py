@@ -48,6 +48,7 @@ def listening_addresses():
     return [row[1].split(":") for row in rows if row[3] == "0A" and f"socket:[{row[9]}]" in sockets]
 
 
+@pytest.mark.slow
 def test_the_admin_can_create_use_grant_and_drop(database):
     name = "odd`name é"
     database.create_database(name)
@@ -77,6 +78,7 @@ def test_arguments_apply_and_durability_is_untouched(database):
         assert ("MariaDB" in value(connection, "SELECT VERSION()")) == (database.flavour == "mariadb")
 
 
+@pytest.mark.slow
 def test_a_database_that_cannot_start_says_why(database):
     with (
         pytest.raises(ToolkitError, match="no-such-option") as raised,
@@ -95,6 +97,7 @@ def test_a_search_engine_that_cannot_start_says_why():
     assert len(str(raised.value).splitlines()) <= 5
 
 
+@pytest.mark.slow
 def test_an_older_search_engine_takes_settings():
     with local_search("2.19", {"cluster.name": "chosen"}) as search:
         assert OpenSearch(search.url).info()["cluster_name"] == "chosen"
@@ -103,6 +106,7 @@ def test_an_older_search_engine_takes_settings():
 
 @needs_proc
 @pytest.mark.parametrize("kind", ["local", DOCKER])
+@pytest.mark.slow
 def test_a_stack_works_names_its_parts_and_listens_on_loopback_only(kind):
     with start_stack(kind) as stack:
         assert "proxy" not in stack.parts

@@ -59,6 +59,7 @@ def test_a_new_key_changes_a_hash_only_when_it_is_set():
     assert define(Later(**asdict(today), option=True), {}).hash != define(today, {}).hash
 
 
+@pytest.mark.slow
 def test_before_init_every_command_says_what_to_run_and_touches_nothing(released):
     before = dump_database(released), released.http("GET", f"/{released.name}*")
 
@@ -79,6 +80,7 @@ def test_before_init_every_command_says_what_to_run_and_touches_nothing(released
     assert (dump_database(released), released.http("GET", f"/{released.name}*")) == before
 
 
+@pytest.mark.slow
 def test_after_init_nothing_is_lost_and_no_rebuild_is_needed(released):
     rows = released.outbox()
     assert "Kitchen" in str(released.documents("products"))
@@ -106,6 +108,7 @@ def test_after_init_nothing_is_lost_and_no_rebuild_is_needed(released):
     assert status(released)["healthy"]
 
 
+@pytest.mark.slow
 def test_a_waiting_poller_starts_work_once_init_has_run(released):
     poller = released.start("poll")
     poller.wait_for("poller.waiting", "the database")
@@ -143,6 +146,7 @@ def test_the_published_outbox_is_the_one_that_init_makes(project, newly_set_up):
     assert table_shapes(project)["reindex_outbox"] == table_shapes(newly_set_up)["reindex_outbox"]
 
 
+@pytest.mark.slow
 def test_a_newer_format_stops_a_running_poller_and_every_command(shop):
     poller = shop.start_poller()
 

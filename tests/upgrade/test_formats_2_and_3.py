@@ -16,6 +16,7 @@ BACK_TO_2 = BACK_TO_3 + "DROP TABLE reindex_sweep; UPDATE reindex_format SET ver
 
 
 @pytest.mark.parametrize("going_back", [BACK_TO_2, BACK_TO_3], ids=["2", "3"])
+@pytest.mark.slow
 def test_init_migrates_and_keeps_the_waiting_rows(shop, going_back):
     shop.backfill()
     shop.script(going_back)

@@ -136,6 +136,7 @@ def issue_in_a_file(project, key):
 
 
 @pytest.mark.parametrize("issue", [issue_from_a_process, issue_in_a_file])
+@pytest.mark.slow
 def test_syncing_goes_on_across_a_rotation(shop, domain, issue):
     domain.key = "FIRST"
     issue(shop, "FIRST")

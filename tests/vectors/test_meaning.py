@@ -6,6 +6,8 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+import pytest
+
 from tests.support.shop import SHOP_CONFIG, with_product_setting
 
 MODEL = (
@@ -18,6 +20,7 @@ def found(project, *arguments):
     return [hit["id"] for hit in project.run_json("search", "-e", "product", *arguments)["hits"]]
 
 
+@pytest.mark.slow
 def test_an_edited_description_is_found_by_its_meaning(shop):
     shop.configure(SHOP_CONFIG + MODEL)
     shop.init(triggers=True)
@@ -34,6 +37,7 @@ def test_an_edited_description_is_found_by_its_meaning(shop):
     assert "has no vector" in shop.run("search", "-e", "brand", "--similar", "x", expect=2).stderr
 
 
+@pytest.mark.slow
 def test_plain_search_looks_into_nested_fields(shop):
     shop.configure(with_product_setting('types = { categories = "nested" }'))
     shop.run("rebuild")

@@ -50,6 +50,7 @@ def drain(project, statements, expect=0):
     return project.run("poll", "--drain", expect=expect)
 
 
+@pytest.mark.slow
 def test_of_ten_thousand_documents_only_changed_text_is_embedded(live):
     add_products(live, 10_000)
     live.run("backfill")
@@ -70,6 +71,7 @@ def test_of_ten_thousand_documents_only_changed_text_is_embedded(live):
     live.run("status")
 
 
+@pytest.mark.slow
 def test_a_text_is_embedded_once_for_each_model(live):
     embedded(live)
     drain(live, "INSERT INTO products (id, name) VALUES (6, 'Cup'), (7, 'Mug'), (8, 'Mug')")
@@ -84,6 +86,7 @@ def test_a_text_is_embedded_once_for_each_model(live):
     assert embedded(live) == []
 
 
+@pytest.mark.slow
 def test_empty_text_gives_no_vector(live):
     drain(live, "UPDATE products SET name = ' ' WHERE id = 2; UPDATE products SET name = NULL WHERE id = 4")
 
@@ -94,6 +97,7 @@ def test_empty_text_gives_no_vector(live):
     live.run("reconcile")
 
 
+@pytest.mark.slow
 def test_reconcile_sees_a_vector_that_is_missing_stale_or_damaged(live):
     documents = live.documents("products")
     del documents["1"]["meaning"]
@@ -114,6 +118,7 @@ def test_reconcile_sees_a_vector_that_is_missing_stale_or_damaged(live):
 
 
 @pytest.mark.parametrize("fault", ["down", "limited"])
+@pytest.mark.slow
 def test_an_embedders_outage_spends_no_attempt_and_holds_up_only_new_text(live, fault):
     live.write(fault, "")
     poller = live.start_poller()
@@ -136,6 +141,7 @@ def test_an_embedders_outage_spends_no_attempt_and_holds_up_only_new_text(live, 
     ("name", "reason"),
     [("Short", "it has 1 numbers, not 3"), ("Broken", "NaN"), ("Refused", "too many tokens")],
 )
+@pytest.mark.slow
 def test_a_bad_vector_fails_its_document_alone(live, name, reason):
     drain(live, f"UPDATE products SET name = IF(id = 2, '{name}', CONCAT('New ', id))", expect=1)
 
