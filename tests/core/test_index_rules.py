@@ -47,7 +47,7 @@ def test_an_index_that_requires_routing_is_an_outage(shop):
 
 def test_a_rejected_value_that_reads_like_an_outage_fails_alone(shop):
     replace_index(shop, {"properties": {"name": {"type": "long"}}})
-    shop.sql("UPDATE products SET name = IF(id = 1, '7', 'no write index is defined')")
+    shop.sql("UPDATE products SET name = CASE id WHEN 1 THEN '7' ELSE 'no write index is defined' END")
     shop.signal("product", [1])
     shop.signal("product", [2])
     shop.drain()

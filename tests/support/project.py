@@ -1,5 +1,6 @@
 """One user's world: a database, indexes, a directory with toolkit.toml, and the ways to run the toolkit."""
 
+from toolkit.harness.checker.differences import differences
 import json
 import os
 import re
@@ -229,7 +230,8 @@ class Project:
         for name, entity in config.entity.items():
             indexed = self.documents(entity.index.removeprefix(f"{self.name}_"))
             with self.stack.database.connect(self.name) as connection:
-                assert indexed == expected_documents(config, name, connection), name
+                expected = expected_documents(config, name, connection)
+            assert indexed == expected, next(differences(name, expected, indexed))
 
     def change_settings(self, index, settings):
         assert self.http("PUT", f"/{self.index(index)}/_settings", settings)["acknowledged"]

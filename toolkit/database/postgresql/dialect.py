@@ -113,6 +113,9 @@ class PostgreSQL(Dialect):
             return f"(SELECT reindex_label FROM {labels} WHERE reindex_label::text = {text})"
         if column.collation:
             return f"({text}::{column.cast_type} COLLATE {column.collation})"
+        if column.kind is Kind.INTEGER:
+            # A numeric column on the other side of a join writes 6 as 6.0.
+            text = f"regexp_replace({text}, '[.]0*$', '')"
         if column.key_form:
             text = f"(CASE WHEN {text} ~ {self.literal(f'^({column.key_form})$')} THEN {text} END)"
         if column.kind is Kind.TIMESTAMP:

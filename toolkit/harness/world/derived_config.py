@@ -87,8 +87,8 @@ class DerivedConfig:
         """For an engine that lacks the token filters which the mapping files name."""
         for name, entity in self.direct.entity.items():
             if entity.mapping:
-                body = json.loads((self.direct.base_dir / entity.mapping).read_text(encoding="utf-8"))
-                body.get("settings", {}).pop("analysis", None)
+                text = (self.direct.base_dir / entity.mapping).read_text(encoding="utf-8")
+                body = json.loads(text, object_hook=_without_analysis)
                 plain = self.path.with_name(f"mapping_{name}.json")
                 plain.write_text(json.dumps(body))
                 self.change({"entity": {name: {"mapping": str(plain)}}})
@@ -100,6 +100,10 @@ class DerivedConfig:
             module, _TRANSFORM.format(entity=entity, reference=reference, base_dir=self.settings["base_dir"])
         )
         return f"{module}:transform"
+
+
+def _without_analysis(part: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in part.items() if key not in ("analysis", "analyzer", "normalizer")}
 
 
 def _write_whole(path: Path, text: str) -> None:
