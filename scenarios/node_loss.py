@@ -14,8 +14,11 @@ def run(world: World) -> None:
     world.servers.kill_node(node)
     stall.lift()
     newer = world.workload.edit(list(stall.edit)[::2])
+    world.wait_for_fault(
+        "another node took the primary over",
+        lambda: world.engine.node_with_primary(newer.entity) not in (node, ""),
+    )
     world.servers.wait_for_shards()
-    world.require("another node took the primary over", world.engine.node_with_primary(newer.entity) != node)
     world.expect_arrival(newer, "edits arrive with two nodes")
     with world.random_writes():
         world.let_writes_pass(30)

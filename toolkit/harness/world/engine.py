@@ -93,8 +93,12 @@ class Engine:
         return bool(is_placed and counted["successful"] == counted["total"] > 0)
 
     def node_with_primary(self, entity: str) -> str:
-        shards = self.request("GET", f"/_cat/shards/{self.alias(entity)}?format=json")
-        return str(next(shard["node"] for shard in shards if shard["prirep"] == "p"))
+        """Empty while the cluster has yet to choose one."""
+        try:
+            shards = self.request("GET", f"/_cat/shards/{self.alias(entity)}?format=json")
+        except ToolkitError:
+            return ""
+        return str(next(shard["node"] or "" for shard in shards if shard["prirep"] == "p"))
 
     def raise_versions(self, edit: Edit, by: int) -> None:
         """Store its documents again as they are, as a writer whose clock ran ahead would have."""
