@@ -50,7 +50,9 @@ def test_a_bad_document_follows_the_retry_schedule_and_then_parks(fussy):
         elapsed = fussy.value("SELECT UTC_TIMESTAMP()") - before
         assert state(fussy, row) == ("pending", attempt)
         assert (
-            0 <= (fussy.row(row)["retry_after"].replace(tzinfo=None) - before).total_seconds() - delay <= elapsed.total_seconds()
+            0
+            <= (fussy.row(row)["retry_after"].replace(tzinfo=None) - before).total_seconds() - delay
+            <= elapsed.total_seconds()
         )
         fussy.sql("UPDATE reindex_outbox SET retry_after = UTC_TIMESTAMP()")
     fussy.run("poll", "--drain", expect=1)

@@ -1,6 +1,5 @@
 """One user's world: a database, indexes, a directory with toolkit.toml, and the ways to run the toolkit."""
 
-from toolkit.harness.checker.differences import differences
 import json
 import os
 import re
@@ -23,6 +22,7 @@ from toolkit.deployment import Deployment
 from toolkit.events import Event
 from toolkit.harness import LISTENING_TOOLKIT, TOOLKIT
 from toolkit.harness.checker import exact_json, expected_documents
+from toolkit.harness.checker.differences import differences
 from toolkit.harness.inside.listening import EVENTS_VARIABLE, heard
 from toolkit.harness.sql import literal, query
 from toolkit.harness.stack import tethered
