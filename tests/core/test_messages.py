@@ -50,7 +50,6 @@ CONFIG_MISTAKES = [
     ("retired = 0", "price < NOW()", "NOW() must be compared with a DATE, DATETIME or TIMESTAMP column"),
     ("retired = 0", "price < current_date", "current_date is not allowed"),
     ("retired = 0", "name = current_user", "is not allowed"),
-    ("retired = 0", "id = @x", "entity.product.where"),
     ("retired = 0", "is_visible(id)", "is_visible is not allowed"),
     ("retired = 0", "1 /*! OR RAND() */", "SQL comment"),
     ("retired = 0", "1; DROP TABLE brands", "is not allowed"),
@@ -59,7 +58,9 @@ CONFIG_MISTAKES = [
 
 def test_a_config_mistake_names_its_place_and_changes_nothing(project, subtests):
     project.script(SHOP_SQL)
-    for right, wrong, message in CONFIG_MISTAKES:
+    # To PostgreSQL, @x is the absolute value of a column.
+    variable = ("retired = 0", "id = @x", "has no column 'x'" if project.is_postgresql else "is not allowed")
+    for right, wrong, message in [*CONFIG_MISTAKES, variable]:
         with subtests.test(wrong[:40]):
             project.configure(SHOP_CONFIG.replace(right, wrong))
             with pytest.raises(ConfigError) as raised:
@@ -96,11 +97,12 @@ def test_absent_things_are_reported_and_lose_nothing(shop, subtests):
     for link in (shop.link_database(), shop.link_search()):
         link.cut()
     unknown = "does not exist" if shop.is_postgresql else "Unknown database"
+    odd_option = "takes only the options" if shop.is_postgresql else "set database.tls or database.ca_file"
     cases = [
         (database_url.replace(password, "wrong-" + password), search_url, 3, "refused the login"),
         (database_url + "x", search_url, 3, unknown),
         (database_url.replace(password, "a@b/" + password), search_url, 2, "percent-encoded"),
-        (database_url + "?ssl_ca=ca.pem", search_url, 2, "database.url takes"),
+        (database_url + "?ssl_ca=ca.pem", search_url, 2, odd_option),
         (shop.database_url, search_url, 3, "Cannot reach the database at 127.0.0.1"),
         (database_url, shop.search_url, 3, "Cannot reach the search engine at 127.0.0.1"),
         (database_url, search_url + "/pre@fix", 2, "search.url must look like"),

@@ -52,7 +52,8 @@ def test_an_ancestor_that_fails_where_is_left_out(pages):
 def test_ancestors_by_a_text_column_are_refused_for_a_numeric_key(pages):
     pages.configure_pages('ancestors = "path"')
 
-    assert "entity.page.ancestors: cannot join path (" in pages.run("init", expect=2).stderr
+    kind = "character varying" if pages.is_postgresql else "varchar"
+    assert f"entity.page.ancestors: cannot join path ({kind}(20)) to id" in pages.run("init", expect=2).stderr
 
 
 @pytest.mark.parametrize("use", ['where = "is_due"', 'where = "is_shown"', 'ancestors = "is_due"'])

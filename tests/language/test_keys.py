@@ -44,7 +44,9 @@ def test_a_scan_meets_each_key_once_across_pages(prices):
     session = prices.session()
     entity = prices.deployment().registry.entity("product", session)
 
-    assert sorted(each for page in entity.keys.pages(session, 1) for each in page) == sorted(IDS)
+    scanned = [each for page in entity.keys.pages(session, 1) for each in page]
+    # PostgreSQL orders an enum by its place in the type, and not by its text.
+    assert sorted(scanned) == sorted(IDS) if prices.is_postgresql else scanned == IDS
 
 
 @pytest.mark.slow

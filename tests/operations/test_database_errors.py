@@ -53,7 +53,9 @@ def test_a_connection_that_dies_in_the_middle_of_a_result_is_an_outage(shop):
     next(rows)
     shop.sql(f"KILL {connection_id}")
 
-    with pytest.raises(Outage, match=r"Cannot reach|terminating connection"):
+    with pytest.raises(
+        Outage, match=r"Cannot reach|terminating connection" if shop.is_postgresql else "Cannot reach"
+    ):
         deque(rows, maxlen=0)
 
 

@@ -63,7 +63,7 @@ def test_a_document_that_only_the_new_mapping_rejects_stops_the_swap_and_spares_
         live.sql("UPDATE products SET name = 'words' WHERE id = 3")
         live.drain()
 
-    with pytest.raises(Unverified, match=r"lacks documents(.|\n)*id 3: \w+_parsing_exception"):
+    with pytest.raises(Unverified, match=r"lacks documents(.|\n)*id 3: (mapper|document)_parsing_exception"):
         rebuild({"verifying": write})
     assert not live.outbox("status <> 'done'")
     assert generations(live) == ["products_v1"]
