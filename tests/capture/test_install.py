@@ -127,14 +127,14 @@ def test_printed_sql_changes_nothing_and_gives_the_same_triggers(project):
     assert [change for change in project.init(triggers=True) if "index " not in change] == []
 
 
-@pytest.mark.mysql_only
 def test_writers_go_on_while_installation_waits_for_a_long_transaction(shop):
     long_transaction = shop.connect()
     shop.sql("UPDATE brands SET note = 'x' WHERE id = 2", on=long_transaction)
     installer = shop.start("init", "--triggers")
     wait_until(lambda: shop.connections_in_state("%metadata lock"), "the installer to wait")
 
-    shop.script("SET lock_wait_timeout = 20; UPDATE brands SET note = 'y' WHERE id = 1")
+    shop.sql("SET lock_timeout = '20s'" if shop.is_postgresql else "SET lock_wait_timeout = 20")
+    shop.sql("UPDATE brands SET note = 'y' WHERE id = 1")
     assert installer.poll() is None
     long_transaction.commit()
 

@@ -46,12 +46,12 @@ def test_chinook(project):
     project.assert_in_step()
 
 
-@pytest.mark.mysql_only
 def test_secrets_are_left_out(project):
     project.script(SHOP_SQL + """
-        CREATE TABLE users (id INT PRIMARY KEY, name TEXT, PasswordHash TEXT, api_key TEXT, avatar BLOB);
+        CREATE TABLE users (id INT PRIMARY KEY, name TEXT, `PasswordHash` TEXT, api_key TEXT, avatar BLOB);
         CREATE TABLE sessions (id CHAR(40) PRIMARY KEY, user_id INT, FOREIGN KEY (user_id) REFERENCES users (id));
-        ALTER TABLE reviews ADD user_id INT, ADD FOREIGN KEY (user_id) REFERENCES users (id)
+        ALTER TABLE reviews ADD user_id INT;
+        ALTER TABLE reviews ADD FOREIGN KEY (user_id) REFERENCES users (id)
     """)  # fmt: skip
     entities = scaffold(project, "products", "users")
 

@@ -151,7 +151,7 @@ def test_a_product_that_moves_in_during_a_delete_ends_right(captured, isolation)
     captured.sql("UPDATE products SET brand_id = 1 WHERE id = 4", on=mover)
     with ThreadPoolExecutor() as pool:
         deleting = pool.submit(captured.sql, "DELETE FROM countries WHERE id = 1", on=deleter)
-        wait_until(lambda: int(captured.sql("SHOW GLOBAL STATUS LIKE 'Innodb_row_lock_current_waits'")[0][1]))
+        wait_until(captured.row_lock_waits)
         mover.commit()
         deleting.result()
     captured.drain()

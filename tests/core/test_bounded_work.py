@@ -112,10 +112,10 @@ def test_large_documents_after_tiny_ones_stay_within_250_mb(shop, table, kind):
         assert peak_megabytes(shop, command, "--entity", "product") < 250
 
 
-@pytest.mark.mysql_only
 def test_a_document_far_over_the_limit_is_refused_before_it_is_fetched(shop):
     shop.sql("ALTER TABLE products MODIFY name LONGBLOB")
-    shop.sql("UPDATE products SET name = REPEAT('x', 3e6) WHERE id = 2")
+    text = "REPEAT('x', 3000000)" + "::bytea" * shop.is_postgresql
+    shop.sql(f"UPDATE products SET name = {text} WHERE id = 2")
     shop.configure(SHOP_CONFIG, search="max_document_bytes = 1000000")
     row = shop.signal("product", [2])
 

@@ -3,6 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
+import psycopg
 import pymysql
 import pytest
 
@@ -49,14 +50,13 @@ def test_a_lazy_delete_resolves_through_the_links_that_survive(shop):
     assert shop.document("products", 1)["brand"] is None
 
 
-@pytest.mark.mysql_only
 def test_a_product_that_moves_in_between_a_pre_capture_and_its_delete_ends_right(shop):
     shop.backfill()
     outbox, deleter, mover = Outbox.from_config(shop.config_path), shop.connect(), shop.connect()
 
     def move():
         # A move that is made to wait loses to the foreign key, never to a deadlock.
-        with suppress(pymysql.IntegrityError):
+        with suppress(pymysql.IntegrityError, psycopg.IntegrityError):
             shop.sql("UPDATE products SET brand_id = 1 WHERE id = 4", on=mover)
             outbox.enqueue(mover, [4], "product")
         mover.commit()
@@ -64,8 +64,7 @@ def test_a_product_that_moves_in_between_a_pre_capture_and_its_delete_ends_right
     outbox.enqueue_cascade(deleter, "countries", 1, "delete")
     with ThreadPoolExecutor() as pool:
         moving = pool.submit(move)
-        lock_waits = "SHOW GLOBAL STATUS LIKE 'Innodb_row_lock_current_waits'"
-        wait_until(lambda: moving.done() or int(shop.sql(lock_waits)[0][1]))
+        wait_until(lambda: moving.done() or shop.row_lock_waits())
         shop.drain()
         shop.sql("DELETE FROM countries WHERE id = 1", on=deleter)
         deleter.commit()

@@ -62,14 +62,13 @@ def test_a_claim_reads_no_more_rows_under_a_large_backlog(shop):
     assert large <= small * 1.2 < 1000
 
 
-@pytest.mark.mysql_only
 def test_the_poller_and_the_application_never_wait_for_each_other(shop, monkeypatch):
     application = shop.connect()
-    shop.sql("SET innodb_lock_wait_timeout = 1", on=application)
+    shop.sql(shop.impatience, on=application)
     committed = shop.signal("product", [1])
     shop.signal("product", [2], on=application)
     session = shop.session()
-    session.execute("SET innodb_lock_wait_timeout = 1")
+    session.execute(shop.impatience)
     execute, inserted = session.execute, []
 
     def insert_before_each_commit(sql, parameters=None):

@@ -54,19 +54,19 @@ def test_databases_on_one_server_have_separate_locks(shop, new_project):
     assert other.cycle().cycles == 1
 
 
-@pytest.mark.mysql_only
 def test_a_poller_whose_lock_was_taken_claims_nothing_until_it_has_it_again(shop):
     shop.configure(SHOP_CONFIG, poller='lock_name = "shared.name"')
     poller = shop.start_poller()
     poller.send_signal(signal.SIGSTOP)
     shop.sql(f"KILL {lock_holder(shop)}")
-    assert shop.value("SELECT GET_LOCK('shared.name', 30)") == 1
+    rival = shop.session()
+    assert rival.take_lock("shared.name", 30)
     row = shop.signal("product", [1])
     poller.send_signal(signal.SIGCONT)
     poller.wait_for("poller.standing-by")
     assert shop.row(row)["status"] == "pending"
 
-    shop.sql("DO RELEASE_LOCK('shared.name')")
+    rival.release_lock("shared.name")
     shop.wait_for_status(row, "done")
     assert shop.row(row)["retry_count"] == 0
 

@@ -42,7 +42,6 @@ def test_a_quick_pass_ends_at_young_rows_and_a_thorough_one_goes_on(shop, monkey
     assert sum(prune(shop.session(), DAY)) == 20
 
 
-@pytest.mark.mysql_only
 def test_a_late_commit_survives_a_prune_that_does_not_wait_for_it(shop):
     add_rows(shop, "done", 3)
     late = shop.connect()
@@ -51,7 +50,7 @@ def test_a_late_commit_survives_a_prune_that_does_not_wait_for_it(shop):
     shop.signal("product", [2])
     shop.drain()
     session = shop.session()
-    session.execute("SET innodb_lock_wait_timeout = 1")
+    session.execute(shop.impatience)
 
     assert sum(prune(session, 0)) == 4
     late.commit()

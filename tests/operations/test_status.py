@@ -16,13 +16,12 @@ from toolkit.outbox.reports import backlog
 ZONE_STEP = 15 * 60
 
 
-@pytest.mark.mysql_only
 def test_each_entity_shows_its_backlog_and_its_index(shop):
     shop.backfill()
     shop.signal("product", "not a list")
     shop.drain()
     shop.signal("product", [1])
-    shop.cascade("PRODUCT", "brands", 1)
+    shop.cascade("product" if shop.is_postgresql else "PRODUCT", "brands", 1)
     retrying = shop.signal("brand", [1])
     shop.sql(
         f"UPDATE reindex_outbox SET retry_after = UTC_TIMESTAMP() + INTERVAL 1 HOUR WHERE id = {retrying}"
@@ -168,17 +167,15 @@ def test_reading_stops_at_the_cap_whatever_the_outbox_holds(shop, monkeypatch):
     assert rows_read() - before < 500
 
 
-@pytest.mark.mysql_only
 def test_status_writes_nothing(shop):
     shop.backfill()
     shop.signal("product", [1])
     let_time_pass(shop, 3600)
-    checksums = f"CHECKSUM TABLE {', '.join(table_names())}"
-    before = shop.sql(checksums)
+    before = [shop.sql(f"SELECT * FROM {table}") for table in table_names()]
 
     status(shop)
 
-    assert shop.sql(checksums) == before
+    assert [shop.sql(f"SELECT * FROM {table}") for table in table_names()] == before
 
 
 def test_a_user_who_can_only_read_gets_a_status(shop):

@@ -1,3 +1,10 @@
+NOTES = '[entity.note]\ntable = "notes"\nindex = "$notes"\nfields = ["body"]'
+PARTITIONED = """CREATE TABLE notes (id int PRIMARY KEY, body text) PARTITION BY RANGE (id);
+    CREATE TABLE low PARTITION OF notes FOR VALUES FROM (0) TO (10);
+    CREATE TABLE middle PARTITION OF notes FOR VALUES FROM (10) TO (20);
+    INSERT INTO notes VALUES (1, 'one'), (2, 'two'), (11, 'eleven')"""
+
+
 def follow(project, tables, config):
     """Tables, a config, triggers and a filled index."""
     project.native(tables)

@@ -6,7 +6,7 @@ import psycopg
 import pytest
 import sqlalchemy
 
-from tests.postgresql.support import arrives, follow
+from tests.postgresql.support import NOTES, PARTITIONED, arrives, follow
 from tests.support.shop import SHOP_CONFIG, SHOP_SQL
 from tests.support.waiting import wait_until
 from toolkit import Outbox
@@ -14,11 +14,6 @@ from toolkit.harness.stack.postgresql import run_client
 
 pytestmark = pytest.mark.postgresql_only
 
-NOTES = '[entity.note]\ntable = "notes"\nindex = "$notes"\nfields = ["body"]'
-PARTITIONED = """CREATE TABLE notes (id int PRIMARY KEY, body text) PARTITION BY RANGE (id);
-    CREATE TABLE low PARTITION OF notes FOR VALUES FROM (0) TO (10);
-    CREATE TABLE middle PARTITION OF notes FOR VALUES FROM (10) TO (20);
-    INSERT INTO notes VALUES (1, 'one'), (2, 'two'), (11, 'eleven')"""
 
 
 def test_tables_of_other_schemas_with_names_that_need_quotes(project):

@@ -161,6 +161,16 @@ class Project:
             [pattern],
         )
 
+    def row_lock_waits(self):
+        if self.is_postgresql:
+            return self.connections_in_state("transactionid")
+        return int(self.sql("SHOW GLOBAL STATUS LIKE 'Innodb_row_lock_current_waits'")[0][1])
+
+    @property
+    def impatience(self):
+        """The statement after which a connection waits only a second for a row's lock."""
+        return "SET lock_timeout = '1s'" if self.is_postgresql else "SET innodb_lock_wait_timeout = 1"
+
     def signal(self, entity_type, ids=(), event_type="direct_change", metadata=None, *, on=None):
         """Add an outbox row with a plain INSERT, as any application would. Returns its id."""
         with (on or self.connection).cursor() as cursor:

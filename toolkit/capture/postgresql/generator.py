@@ -8,6 +8,7 @@ from toolkit.capture.triggers import Generator, Installed, Step, Trigger
 from toolkit.database.failures import QueryError
 from toolkit.database.postgresql.session import OwnSession
 from toolkit.database.session import Finding
+from toolkit.outbox.migrations import table_names
 from toolkit.outbox.signals import OUTBOX_TABLE, trial_insert
 
 # A function whose trigger is gone or disabled, on any partition, is listed with no table. It is then outdated.
@@ -71,7 +72,15 @@ class OwnGenerator(Generator):
     def grant_sql(self, refusal: QueryError) -> str:
         if refusal.server_message.startswith("must be owner"):
             return "this command as the role that installed the triggers."
-        return f"{self._session.grant_to_migrate_sql()} {self._session.grant_sql('TRIGGER')}"
+        session = self._session
+        own_tables = ", ".join(map(session.dialect.table, table_names()))
+        return " ".join(
+            [
+                session.grant_to_migrate_sql(),
+                session.grant_sql("TRIGGER"),
+                f"GRANT SELECT, INSERT, UPDATE ON {own_tables} TO {session.role};",
+            ]
+        )
 
     def findings(self, installed: Sequence[Installed]) -> Iterator[Finding]:
         outbox = self._session.dialect.table(OUTBOX_TABLE)

@@ -100,11 +100,14 @@ def _sources(table: Table, event: str) -> list[str]:
     return {"AFTER INSERT": [new], "AFTER UPDATE": [old, new], "AFTER DELETE": [old]}.get(event, [table.sql])
 
 
-def _written_rows(signal: Signal, event: str) -> str:
+def _rows(signal: Signal, source: str, condition: str, compared: Iterable[Column] = ()) -> str:
     own = ", ".join(column.sql for column in signal.columns)
-    return " UNION ALL ".join(
-        f"SELECT {own} FROM {source} AS written" for source in _sources(signal.table, event)
-    )
+    exact = "".join(f", {_exactly(column)} AS reindex_{place}" for place, column in enumerate(compared))
+    return f"SELECT {own}{exact} FROM {source} AS written{condition}"
+
+
+def _written_rows(signal: Signal, event: str) -> str:
+    return " UNION ALL ".join(_rows(signal, source, "") for source in _sources(signal.table, event))
 
 
 def _changed_rows(signal: Signal, event: str) -> str:
@@ -113,8 +116,7 @@ def _changed_rows(signal: Signal, event: str) -> str:
     own = ", ".join(column.sql for column in signal.columns)
 
     def rows(source: str, compared: Iterable[Column] = ()) -> str:
-        exact = "".join(f", {_exactly(column)} AS reindex_{place}" for place, column in enumerate(compared))
-        return f"SELECT {own}{exact} FROM {source} AS written WHERE {_is_held(signal)}"
+        return _rows(signal, source, f" WHERE {_is_held(signal)}", compared)
 
     if len(sources) == 1 or signal.watched is None:
         return " UNION ALL ".join(map(rows, sources))

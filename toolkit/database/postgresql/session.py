@@ -259,11 +259,11 @@ class OwnSession(Session):
 
     def grant_sql(self, privileges: str, table: Table | None = None) -> str:
         scope = table.sql if table else f"ALL TABLES IN SCHEMA {self.dialect.quote(self.dialect.schema)}"
-        return f"GRANT {privileges} ON {scope} TO {self._role};"
+        return f"GRANT {privileges} ON {scope} TO {self.role};"
 
     def grant_to_migrate_sql(self) -> str:
-        return f"GRANT USAGE, CREATE ON SCHEMA {self.dialect.quote(self.dialect.schema)} TO {self._role};"
+        return f"GRANT USAGE, CREATE ON SCHEMA {self.dialect.quote(self.dialect.schema)} TO {self.role};"
 
     @property
-    def _role(self) -> str:
+    def role(self) -> str:
         return self.dialect.quote(self.value("SELECT current_user"))
