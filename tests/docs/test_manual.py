@@ -12,15 +12,23 @@ import pytest
 
 from tests.support.programs import installed_program
 from tests.support.shared_data import chinook_script
-from tests.support.shop import SHOP_CONFIG, SHOP_SQL
+from tests.support.shop import SHOP_CONFIG, SHOP_SQL, add_products
+from tests.support.waiting import wait_until
 from toolkit.harness.stack import tethered
 
 ROOT = Path(__file__).parents[2]
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
+NEEDS_MORE = {"scenario", "demo", "--cluster", "--similar", "--forget", "--install-completion"}
 
 
 def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+
+
+def commands_on(page):
+    """The arguments of each line that runs the toolkit."""
+    scripts = "".join(blocks(page, "sh"))
+    return re.findall(r"(?m)^toolkit ([^#&>\n]*)", scripts)
 
 
 def follow(project, script):
@@ -70,6 +78,27 @@ def test_every_command_that_is_shown_has_those_options(project):
 
     for name, shown in options.items():
         assert shown <= set(re.findall(r"--[a-z-]+", project.run(name, "--help").stdout)), name
+
+
+@pytest.mark.slow
+def test_the_commands_in_the_examples_run(shop):
+    """Those that need other servers or another schema have tests of their own."""
+    shop.configure(SHOP_CONFIG, top='default_entity = "product"')
+    add_products(shop, 1, first_id=42)
+    shop.init(triggers=True)
+    shop.backfill()
+    for page in sorted(set(PAGES) - {ROOT / "docs/tutorial.md"}):
+        for arguments in map(shlex.split, commands_on(page)):
+            if NEEDS_MORE.intersection(arguments):
+                continue
+            if {"poll", "--serve"}.isdisjoint(arguments):
+                assert shop.run(*arguments, expect=None).returncode in (0, 1), (page.name, arguments)
+                continue
+            # Port 0 is any that is free.
+            process = shop.start(*("0" if each.isdigit() else each for each in arguments))
+            wait_until(process.log)
+            process.terminate()
+            assert process.wait() == 0, process.log()
 
 
 @pytest.mark.mysql_only
