@@ -35,7 +35,12 @@ def _retype(random, project, table):
     change = random.choice(
         ["place VARCHAR(8)", "place BIGINT", "place DOUBLE", "label TEXT", "shown CHAR(1)"]
     )
-    return Migration([f"ALTER TABLE {table.name} MODIFY {change}"], [])
+    modify, undo = f"ALTER TABLE {table.name} MODIFY", []
+    # No join takes a float, and PostgreSQL does no arithmetic on text.
+    is_joined = 'place = "slot"' in project.config_path.read_text()
+    if (is_joined and change == "place DOUBLE") or (project.is_postgresql and "CHAR" in change):
+        undo = [f"{modify} {change.split()[0]} INT"]
+    return Migration([f"{modify} {change}"], undo)
 
 
 def _retype_key(random, project, table):

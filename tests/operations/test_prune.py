@@ -2,8 +2,6 @@
 
 from functools import partial
 
-import pytest
-
 from tests.operations.support import let_time_pass, running, url_as
 from tests.support.shop import SHOP_CONFIG
 from tests.support.waiting import wait_until

@@ -15,7 +15,6 @@ from toolkit.harness.stack.postgresql import run_client
 pytestmark = pytest.mark.postgresql_only
 
 
-
 def test_tables_of_other_schemas_with_names_that_need_quotes(project):
     project.native('CREATE SCHEMA "Sync"; CREATE SCHEMA "Shop"')
     project.native(f'ALTER DATABASE {project.name} SET search_path = "Sync"')

@@ -50,6 +50,9 @@ def _one(column: Column, value: Any, declared: str | None) -> Any:
         return exact_json.decode(value)
     if is_declared_date(column, declared):
         return declared_date(value)
+    if column.type in ("float", "double") and not isinstance(value, str):
+        # The server writes 1.0 as 1, which is another name under `key_by`.
+        return float(value)
     return _time(column, value) if column.type in _TIMES else value
 
 
