@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from benchmarks.site import Site
 from toolkit.documents.model.values import encode_json
 from toolkit.search.engines import OPENSEARCH
+from toolkit.search.refreshing import EarlyRefreshes
 
 _BODY_DOCUMENTS = 4000
 _BODY_BYTES = 5 * 2**20
@@ -37,12 +38,15 @@ class Ceiling:
         search.call(
             search.api.indices.create, index=site.index, body=self._index_body | {"settings": settings}
         )
+        refreshes = EarlyRefreshes(site.deployment.indexes, site.index, site.size)
         started = time.perf_counter()
         with ThreadPoolExecutor(2) as senders:
-            list(senders.map(self._send, self._bodies))
+            for documents in senders.map(self._send, self._bodies):
+                refreshes.advance(documents)
         site.require_full_index()
         return time.perf_counter() - started
 
-    def _send(self, body: bytes) -> None:
+    def _send(self, body: bytes) -> int:
         search = self._site.deployment.search
         search.call(search.api.bulk, index=self._site.index, body=body, filter_path="errors")
+        return body.count(b"\n") // 2

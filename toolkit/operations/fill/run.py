@@ -14,6 +14,7 @@ from toolkit.operations.ranges.checkpoint import Checkpoint
 from toolkit.operations.ranges.work import Advance, Result
 from toolkit.operations.ranges.workers import Workers
 from toolkit.patience import patiently
+from toolkit.search.refreshing import EarlyRefreshes
 from toolkit.sync.pipeline import Syncer
 
 
@@ -53,10 +54,15 @@ def fill(
     only_index: str | None = None,
 ) -> FillReport:
     report, started = FillReport(), time.monotonic()
-    for result in checkpoint.results(partial(sync_batches, only_index=only_index), workers, advance):
+    index_name = only_index or entity.index
+    refreshes = EarlyRefreshes(deployment.indexes, index_name, checkpoint.outset.total)
+
+    def advance_both(documents: int) -> None:
+        advance(documents)
+        refreshes.advance(documents)
+
+    for result in checkpoint.results(partial(sync_batches, only_index=only_index), workers, advance_both):
         report.add(result)
-    patiently(
-        session, deployment.outage_seconds, partial(deployment.indexes.refresh, only_index or entity.index)
-    )
+    patiently(session, deployment.outage_seconds, partial(deployment.indexes.refresh, index_name))
     report.seconds = round(time.monotonic() - started, 3)
     return report
