@@ -1,15 +1,19 @@
 """From an edit's commit until a realtime GET returns it."""
 
+import os
 import random
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from statistics import median, median_low, quantiles
+from unittest import mock
 
 from benchmarks.datasets import loaded
 from benchmarks.site import Servers, Site
 from benchmarks.throughput import Figures
+from toolkit import Outbox
 
 _EDITS_A_SECOND = 10
 _LOOK_EVERY = 0.003
@@ -53,7 +57,7 @@ def _cpu_seconds(pid: int) -> float:
     return sum(int(task.read_text().split()[0]) for task in tasks) / 1e9
 
 
-def rename(site: Site) -> tuple[float, int]:
+def rename(site: Site, wait: Callable[[], None] = lambda: None) -> tuple[float, int]:
     """The seconds until a search finds a country's new name in all of its products, and their number."""
     search, name = site.deployment.search, f"land{time.time_ns()}"
     held = site.session.value(
@@ -61,11 +65,18 @@ def rename(site: Site) -> tuple[float, int]:
     )
     site.session.execute("UPDATE countries SET name = %s WHERE id = 1", [name])
     started = time.perf_counter()
+    wait()
     while search.call(search.api.count, index=site.index, q=f"brand.country.name:{name}")["count"] < held:
         if time.perf_counter() - started > 10 * _GIVE_UP_AFTER:
             raise RuntimeError("The rename never arrived.")
         time.sleep(0.2)
     return time.perf_counter() - started, held
+
+
+def _rename_and_wait(site: Site) -> tuple[float, int]:
+    """The same, but ending with a refresh as a backfill does, and not with the engine's own timer."""
+    with mock.patch.dict(os.environ, site.environment):
+        return rename(site, partial(Outbox.from_config(site.config_path).wait, timeout=600))
 
 
 def _bare_requests(site: Site, count: int) -> list[float]:
@@ -109,7 +120,7 @@ def latency(servers: Servers, scale: float, runs: int) -> Figures:
             )
 
         with site.poller() as poller:
-            seconds, held = median_low(rename(site) for _ in range(runs))
+            seconds, held = median_low(_rename_and_wait(site) for _ in range(runs))
             yield (
                 f"a rename in {held:,} documents",
                 f"{seconds:.1f} s: {held / seconds / filling:.0%} of backfill's rate",

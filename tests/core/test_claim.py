@@ -51,7 +51,7 @@ def test_a_claim_reads_no_more_rows_under_a_large_backlog(shop):
         add_rows(shop, pending // 8, retry_after="NOW() + INTERVAL 2 DAY")
         add_rows(shop, pending // 4)
         before = handler_reads()
-        assert len(own.claim(lambda entity_type: entity_type != "sick")) == 100
+        assert len(own.claim(lambda lane: lane.entity_type != "sick")) == 100
         return handler_reads() - before
 
     def handler_reads():

@@ -27,7 +27,7 @@ class Registry:
         self.sources = Sources(config.base_dir)
         self._ignores_case = dialect_for(config.database.url).ignores_case
         self._runs_user_code = runs_user_code
-        # The poller's threads share a registry, though never an entity.
+        # The poller's threads share a registry. Only one at a time builds with an entity.
         self._loading = threading.RLock()
         self._entities: dict[str, Entity] = {}
         self._plugins: dict[str, dict[str, Plugin]] = {}

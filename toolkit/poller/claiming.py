@@ -22,9 +22,9 @@ class Claimer:
         self._turn = Turn()
         self.lanes = Lanes(session)
 
-    def claim(self, is_wanted: Callable[[str], bool] = lambda entity_type: True) -> list[OutboxRow]:
+    def claim(self, is_wanted: Callable[[Lane], bool] = lambda lane: True) -> list[OutboxRow]:
         """Rows now `processing`, edits first. The claim is committed on return."""
-        lanes = [lane for lane in self.lanes.with_status(PENDING) if is_wanted(lane.entity_type)]
+        lanes = list(filter(is_wanted, self.lanes.with_status(PENDING)))
         if not lanes:
             return []
         lanes.sort(key=lambda lane: lane.head_id)

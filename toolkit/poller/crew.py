@@ -1,4 +1,7 @@
-"""The threads that work for the poller. Each entity type has at most one job at a time, and waits for no other's."""
+"""The threads that work for the poller.
+
+An entity type waits for no other's job. It has one at a time, except that its edits go on beside an expansion.
+"""
 
 import queue
 import threading
@@ -19,12 +22,15 @@ Reader = Callable[[], Session]
 """Gives a job its connection for building and resolving."""
 
 
-@dataclass
+@dataclass(eq=False)
 class Job:
     entity_type: str
     work: Callable[[Reader], None]
     row_ids: Collection[int] = ()
     made_headway: Callable[[], bool] = lambda: False
+    will_expand: bool = False
+    is_expanding: Callable[[], bool] = lambda: False
+    """It has written its documents, and only has cascades left."""
     started_at: float = 0
     error: BaseException | None = None
 
@@ -34,8 +40,8 @@ class Crew:
 
     def __init__(self, database: Database) -> None:
         self._database = database
-        self.jobs: dict[str, Job] = {}
-        """By entity type, whether running or waiting to."""
+        self.jobs: list[Job] = []
+        """Whether running or waiting to."""
         self._waiting: deque[Job] = deque()
         self._ended: queue.SimpleQueue[Job] = queue.SimpleQueue()
         self._spare_sessions: list[Session] = []
@@ -46,10 +52,17 @@ class Crew:
     def busy_since(self) -> float:
         """When the oldest running job began; now, if there is none. Any thread may ask."""
         now = time.monotonic()
-        return min((job.started_at or now for job in self.jobs.copy().values()), default=now)
+        return min((job.started_at or now for job in self.jobs.copy()), default=now)
+
+    def is_free(self, entity_type: str, *, for_edits: bool = False) -> bool:
+        return all(for_edits and job.is_expanding() for job in self.jobs if job.entity_type == entity_type)
+
+    def is_occupied_by(self, entity_types: Collection[str]) -> bool:
+        """Whether none of them can be given more rows until a job ends."""
+        return {job.entity_type for job in self.jobs if not job.will_expand}.issuperset(entity_types)
 
     def give(self, job: Job) -> None:
-        self.jobs[job.entity_type] = job
+        self.jobs.append(job)
         self._waiting.append(job)
         self._start_jobs()
 
@@ -63,7 +76,7 @@ class Crew:
         except queue.Empty:
             pass
         for job in ended:
-            del self.jobs[job.entity_type]
+            self.jobs.remove(job)
         self._start_jobs()
         return ended
 
@@ -77,10 +90,7 @@ class Crew:
     def _start_jobs(self) -> None:
         """A stalled job gives up its place, so that any number of them leave room for the rest."""
         recently = time.monotonic() - _STALLED_AFTER
-        while (
-            self._waiting
-            and sum(job.started_at > max(recently, 0) for job in self.jobs.values()) < _MOST_RUNNING
-        ):
+        while self._waiting and sum(job.started_at > max(recently, 0) for job in self.jobs) < _MOST_RUNNING:
             job = self._waiting.popleft()
             job.started_at = time.monotonic()
             threading.Thread(target=self._run, args=(job,), name=job.entity_type, daemon=True).start()

@@ -21,7 +21,7 @@ from toolkit.outbox.queue.settle import Settler
 from toolkit.outbox.rows import MISSED, Cascade, OutboxRow, interpret
 from toolkit.outbox.verification import raise_doubt
 from toolkit.poller.activity import Activity
-from toolkit.poller.crew import Reader
+from toolkit.poller.crew import Job, Reader
 from toolkit.poller.expansion import Merged, expand, merge_waiting
 from toolkit.poller.rehearsal import kills_its_process
 from toolkit.sync.mirror import OtherDefinitions, share_cascades
@@ -50,8 +50,16 @@ class Group:
     def __post_init__(self) -> None:
         self._unsettled = {row.id for row in self.rows}
 
-    def made_headway(self) -> bool:
-        return len(self._unsettled) < len(self.rows)
+    def as_job(self) -> Job:
+        lazy_ids = {row.id for row in self.rows if row.is_lazy}
+        return Job(
+            self.name,
+            self.process,
+            [row.id for row in self.rows],
+            made_headway=lambda: len(self._unsettled) < len(self.rows),
+            will_expand=bool(lazy_ids),
+            is_expanding=lambda: bool(lazy_ids) and self._unsettled <= lazy_ids,
+        )
 
     def process(self, reader: Reader) -> None:
         """Raises Outage after releasing the unfinished rows, or ConfigError after leaving them."""

@@ -73,7 +73,7 @@ class EntityWatch:
 
     def look_again(self, membership: Membership, name: str) -> None:
         """Read an entity's tables afresh, and end a trouble that no waiting row puts to the test."""
-        if name in membership.crew.jobs:
+        if not membership.crew.is_free(name):
             return
         if name in self.names:
             membership.crew.give(Job(name, partial(self._probe, name)))

@@ -13,12 +13,12 @@ from toolkit.errors import ConfigError, LockHeld, Outage, ToolkitError
 from toolkit.events import announce
 from toolkit.outbox.heartbeat import PollerReport, write_heartbeat
 from toolkit.outbox.migrations import require_format
+from toolkit.outbox.queue.lanes import Lane
 from toolkit.outbox.reports.backlog import read_lags
 from toolkit.outbox.rows import DIRECT, OutboxRow
 from toolkit.outbox.verification import raise_doubt
 from toolkit.poller.activity import Activity
 from toolkit.poller.chores import Chores
-from toolkit.poller.crew import Job
 from toolkit.poller.cycle import Group
 from toolkit.poller.entities import EntityWatch
 from toolkit.poller.health import DATABASE, Health
@@ -213,7 +213,7 @@ class Poller:
             silence = time.monotonic() - self._edited_at
             wait = min(max(silence / _SILENCE_PER_WAIT, _SHORTEST_IDLE_WAIT), self._config.max_idle_wait)
             if crew.jobs:
-                is_everyone_busy = crew.jobs.keys() >= self._deployment.config.entity.keys()
+                is_everyone_busy = crew.is_occupied_by(self._entities.names)
                 self._collect(
                     membership, LONGEST_BETWEEN_CYCLES if is_everyone_busy else max(wait, _SHORTEST_BUSY_WAIT)
                 )
@@ -241,12 +241,13 @@ class Poller:
         if self._logging.is_due():
             self._activity.log_latest()
 
-        def is_due(name: str) -> bool:
-            return name not in crew.jobs and self._entities.is_wanted(name)
+        def is_due(name: str, *, for_edits: bool = False) -> bool:
+            return crew.is_free(name, for_edits=for_edits) and self._entities.is_wanted(name)
 
-        def is_wanted(entity_type: str) -> bool:
-            name = canonical_name(entity_type)
-            return is_due(name) and not self._entities.is_left_to_peers(membership, name)
+        def is_wanted(lane: Lane) -> bool:
+            name = canonical_name(lane.entity_type)
+            is_left_to_peers = self._entities.is_left_to_peers(membership, name)
+            return is_due(name, for_edits=lane.event_type == DIRECT) and not is_left_to_peers
 
         due = [name for name in self.health.errors if name != DATABASE and is_due(name)]
         groups: dict[str, list[OutboxRow]] = defaultdict(list)
@@ -257,8 +258,7 @@ class Poller:
         if groups or not crew.jobs:
             self.tally.cycles += 1
         for name, rows in groups.items():
-            group = Group(name, rows, self._deployment, membership.settler, self._activity)
-            crew.give(Job(name, group.process, [row.id for row in rows], group.made_headway))
+            crew.give(Group(name, rows, self._deployment, membership.settler, self._activity).as_job())
         if not self._options.is_bounded:
             self._keep_up(membership, due)
         self._report(membership)

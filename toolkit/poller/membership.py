@@ -77,7 +77,7 @@ class Membership:
 
     def recover_stuck(self, older_than: float | None) -> None:
         """The watchdog. It leaves alone the rows that a job has in hand."""
-        in_hand = {row_id for job in self.crew.jobs.values() for row_id in job.row_ids}
+        in_hand = {row_id for job in self.crew.jobs for row_id in job.row_ids}
         self.settler.recover_stuck(older_than, in_hand=in_hand)
 
     def take_back(self, *, is_alone: bool = False) -> None:
