@@ -18,7 +18,7 @@ from toolkit.documents.model.ids import Id, chunked
 from toolkit.errors import BadRow, BrokenEntity, ConfigError, Outage, UnreadTable
 from toolkit.outbox.notes import failure_note
 from toolkit.outbox.queue.settle import Settler
-from toolkit.outbox.rows import MISSED, Cascade, OutboxRow, interpret
+from toolkit.outbox.rows import DIRECT, MISSED, Cascade, OutboxRow, interpret
 from toolkit.outbox.verification import raise_doubt
 from toolkit.poller.activity import Activity
 from toolkit.poller.crew import Job, Reader
@@ -137,7 +137,12 @@ class Group:
     def _sync(self, syncer: Syncer, with_ids: dict[OutboxRow, list[Id]]) -> None:
         done: set[Id] = set()
         failed: dict[Id, str] = {}
-        batches = _even_batches(dict.fromkeys(chain.from_iterable(with_ids.values())))
+        edited = dict.fromkeys(
+            each for row, ids in with_ids.items() if row.event_type == DIRECT for each in ids
+        )
+        rest = dict.fromkeys(each for ids in with_ids.values() for each in ids if each not in edited)
+        # An edit is on its way while a cascade's documents are still being built.
+        batches = chain(_even_batches(edited), _even_batches(rest))
         try:
             for outcome in syncer.sync(batches):
                 done.update(outcome.done)
@@ -197,7 +202,6 @@ class Group:
 
 
 def _even_batches(ids: Collection[Id]) -> Iterator[list[Id]]:
-    """A few edits beside one cascade row stay a single request."""
     batches = max(round(len(ids) / _BATCH_IDS), 1)
     return chunked(ids, math.ceil(len(ids) / batches))
 
