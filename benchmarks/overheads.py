@@ -15,6 +15,11 @@ from toolkit.outbox.queue.settle import Settler
 from toolkit.poller.claiming import Claimer
 from toolkit.web.status_page import Readings
 
+_BULK_UPDATE = "UPDATE of every product"
+_PLAINEST_TRIGGER = """CREATE TRIGGER plainest AFTER UPDATE ON products FOR EACH ROW
+    INSERT INTO reindex_outbox (entity_type, event_type, entity_ids)
+    VALUES ('product', 'direct_change', JSON_ARRAY(NEW.id))"""
+
 
 def _seconds(work: Callable[[], object], repeats: int = 1) -> float:
     started = time.perf_counter()
@@ -36,12 +41,16 @@ def writers(servers: Servers, scale: float, runs: int) -> Figures:
         one_row = partial(session.execute, "UPDATE products SET price = price + 1 WHERE id = 7")
         writes: dict[str, Callable[[], float]] = {
             "UPDATE of one row, committed": lambda: _seconds(one_row, 1000),
-            "UPDATE of every product": lambda: rolled_back("UPDATE products SET price = price + 1"),
+            _BULK_UPDATE: lambda: rolled_back("UPDATE products SET price = price + 1"),
             "the same, of a column that is not indexed": lambda: rolled_back("UPDATE products SET stock = 1"),
             "UPDATE of a country": lambda: rolled_back("UPDATE countries SET name = 'x' WHERE id = 1"),
             "DELETE of 50 brands (SET NULL)": lambda: rolled_back("DELETE FROM brands WHERE id <= 50"),
         }
         bare = alternate(writes, runs)
+        session.execute(_PLAINEST_TRIGGER)
+        plainest = median(writes[_BULK_UPDATE]() for _ in range(runs)) / bare[_BULK_UPDATE]
+        yield f"{_BULK_UPDATE}, under a trigger of one bare INSERT", f"{plainest:.1f} x"
+        session.execute("DROP TRIGGER plainest")
         site.toolkit("init", "--triggers")
         for name, seconds in alternate(writes, runs).items():
             yield (

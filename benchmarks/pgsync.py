@@ -82,6 +82,8 @@ class PgSync:
             # The quickest of the chunk sizes and thread counts that were tried.
             "ELASTICSEARCH_CHUNK_SIZE": "2000",
             "ELASTICSEARCH_TIMEOUT": "120",
+            # At its default of 0.1 s, it holds edits back for as long as they keep coming ten a second.
+            "POLL_TIMEOUT": "0.01",
             # Only its daemon needs Redis, and `following` starts one here.
             "REDIS_URL": f"unix://{directory}/redis.sock",
         }

@@ -2,7 +2,6 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext
 from random import Random
 
 import psycopg
@@ -17,11 +16,10 @@ from tests.capture.random_world import (
     schema_script,
 )
 from tests.healthy.support import run_a_pass
+from tests.support.polling import poller_in_a_thread
 from tests.support.waiting import wait_until
 from toolkit.operations.audit.entity import EntityAudit
 from toolkit.outbox.verification import read_record
-from toolkit.poller.loop import Poller, PollOptions
-from toolkit.poller.stopping import StopRequest
 
 # Few writes between checks, or a later rebuild of the same document would hide a missed signal.
 ROUNDS = 8
@@ -39,21 +37,6 @@ DUPLICATE_KEY, BROKEN_LINK, CASCADE_TOO_DEEP, DEADLOCK = (
 def pytest_generate_tests(metafunc):
     first, _, last = (metafunc.config.getoption("seeds") or "1-10").partition("-")
     metafunc.parametrize("seed", range(int(first), int(last or first) + 1))
-
-
-@contextmanager
-def poller_in_a_thread(project, monkeypatch):
-    stop = StopRequest()
-    # Only the main thread may handle signals.
-    monkeypatch.setattr(stop, "listening", nullcontext)
-    monkeypatch.setattr("toolkit.poller.loop.StopRequest", lambda: stop)
-    with ThreadPoolExecutor() as pool:
-        running = pool.submit(Poller(project.deployment(), PollOptions()).run)
-        try:
-            yield
-        finally:
-            stop.is_made = True
-            running.result()
 
 
 def connect_at(project, level):

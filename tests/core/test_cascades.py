@@ -1,5 +1,6 @@
 """From a changed row of any table to its documents."""
 
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
@@ -7,9 +8,11 @@ import psycopg
 import pymysql
 import pytest
 
+from tests.support.polling import poller_in_a_thread
 from tests.support.shop import SHOP_CONFIG, add_products
 from tests.support.waiting import wait_until
 from toolkit import Outbox
+from toolkit.documents.read.resolver import Resolver
 from toolkit.outbox.lock import is_taken, poller_lock_name
 
 
@@ -153,3 +156,28 @@ def test_a_table_name_too_long_for_the_event_type_goes_in_the_metadata(project):
 
     assert project.outbox()[0]["metadata"]["table"] == table
     assert project.document("things", 1) == {"other": {"name": "x"}}
+
+
+def test_an_edit_lands_while_a_cascade_is_being_expanded(shop, monkeypatch):
+    shop.backfill()
+    resolving, may_go_on, resolve = threading.Event(), threading.Event(), Resolver.resolve
+
+    def resolve_when_let(*arguments):
+        resolving.set()
+        may_go_on.wait()
+        return resolve(*arguments)
+
+    monkeypatch.setattr(Resolver, "resolve", resolve_when_let)
+    shop.sql("UPDATE brands SET name = 'Renamed' WHERE id = 1")
+    cascade = shop.cascade("product", "brands", 1)
+    shop.signal("product", [4])
+    with poller_in_a_thread(shop, monkeypatch):
+        try:
+            wait_until(resolving.is_set)
+            shop.wait_for_status(shop.signal("product", [3]), "done")
+            assert shop.row(cascade)["status"] == "processing"
+        finally:
+            may_go_on.set()
+        wait_until(lambda: not shop.outbox("status <> 'done'"))
+
+    assert shop.document("products", 2)["brand"]["name"] == "Renamed"

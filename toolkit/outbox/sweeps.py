@@ -4,7 +4,7 @@ A row that is committed after its moment has been swept is not lost: its own sig
 """
 
 import json
-from datetime import datetime
+from datetime import datetime, timedelta
 from itertools import groupby
 from operator import itemgetter
 
@@ -54,3 +54,11 @@ def due_rows(session: Session, entity: Entity, since: datetime, until: datetime)
             metadata = json.dumps({"keys": keys, "op": "update", **naming}, ensure_ascii=False)
             rows.append(OutboxRow(0, entity.name, event_type, "[]", metadata))
     return rows
+
+
+def unswept_rows(session: Session, entity: Entity, older_than: float = 0) -> list[OutboxRow]:
+    """Those for the moments that passed more than so many seconds ago, and that no sweep has met."""
+    span = unswept_span(session, entity)
+    if span is None or (span[1] - span[0]).total_seconds() <= older_than:
+        return []
+    return due_rows(session, entity, span[0], span[1] - timedelta(seconds=older_than))

@@ -1,7 +1,6 @@
 """Queue the rows whose moment has passed, for entities with a condition on NOW()."""
 
 import logging
-import re
 import threading
 import time
 from collections.abc import Iterator
@@ -10,6 +9,7 @@ from datetime import timedelta
 
 from toolkit.database.session import Session
 from toolkit.deployment import Deployment
+from toolkit.documents.model.expression import CLOCK_WORDS
 from toolkit.documents.registry import Registry
 from toolkit.errors import ConfigError, Outage, ToolkitError
 from toolkit.outbox.signals import insert_encoded
@@ -23,8 +23,6 @@ _REST_PER_SECOND_OF_WORK = 9
 # A span in which nothing was due costs nothing to sweep again, so it is seldom worth a write.
 _LONGEST_UNRECORDED = timedelta(minutes=1)
 _PLAN_LIFE_SECONDS = 60
-# An entity whose config has none of these is not even planned.
-_CLOCK_WORDS = re.compile(r"(?i)now\b|_timestamp")
 
 
 class Sweeper:
@@ -61,9 +59,8 @@ class Sweeper:
     def _plan(self) -> None:
         config = self._deployment.config
         self._registry = Registry(config, runs_user_code=False)
-        self._names = [
-            name for name, declared in config.entity.items() if _CLOCK_WORDS.search(repr(declared))
-        ]
+        # No other entity is even planned.
+        self._names = [name for name, declared in config.entity.items() if CLOCK_WORDS.search(repr(declared))]
         self._replan_at = time.monotonic() + _PLAN_LIFE_SECONDS
 
     def _sweep(self, session: Session, name: str) -> None:

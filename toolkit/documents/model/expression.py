@@ -12,6 +12,10 @@ from toolkit.database.tables import Column, Kind
 _UNFIT_FOR_A_TRIGGER = re.compile("[\U00010000-\U0010ffff/]|date_format", re.IGNORECASE)
 _DEPENDS_ON_MODE = re.compile(r'["\\]|\|\|')
 
+CLOCK_CALL = re.compile(r"(?i)now\s*\(\s*\d?\s*\)|(current|utc)_timestamp\b(\s*\(\s*\d?\s*\))?")
+CLOCK_WORDS = re.compile(r"(?i)now\b|_timestamp")
+"""Any text that holds such a call has one of these, however it has been escaped."""
+
 
 class Clock(Enum):
     NOW = auto()

@@ -10,13 +10,12 @@ from sqlglot.tokenizer_core import Token, TokenType
 
 from toolkit.database.dialect import Grammar
 from toolkit.database.tables import Column, Table
-from toolkit.documents.model.expression import Clock, Expression
+from toolkit.documents.model.expression import CLOCK_CALL, Clock, Expression
 from toolkit.documents.model.joins import readable_column
 from toolkit.documents.model.moments import moments_at
 from toolkit.errors import BrokenEntity
 
 _CLOCK_NAME = "reindex_now"
-_CLOCK_CALL = re.compile(r"(?i)now\s*\(\s*\d?\s*\)|(current|utc)_timestamp\b(\s*\(\s*\d?\s*\))?")
 _HINTS = {
     **dict.fromkeys(
         ("group_concat", "string_agg", "array_agg"), "For a list of values, use a `many` with pluck."
@@ -62,7 +61,7 @@ def _parse(text: str, table: Table, *, is_field: bool) -> Expression:
 def _with_clock_marked(text: str, grammar: Grammar) -> str:
     """Each call for the time becomes a column with a name of ours."""
     for token in reversed(sqlglot.tokenize(text, read=grammar.name)):
-        call = _CLOCK_CALL.match(text, token.start) if token.token_type not in _QUOTED else None
+        call = CLOCK_CALL.match(text, token.start) if token.token_type not in _QUOTED else None
         if call:
             text = text[: call.start()] + _CLOCK_NAME + text[call.end() :]
     return text

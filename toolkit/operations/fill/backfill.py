@@ -43,11 +43,13 @@ def backfill(
         deployment.indexes.refresh(live.name)
         was_empty = not deployment.indexes.count(live.name)
         checkpoint = Checkpoint.begin(deployment, session, entity, "backfill", live, was_empty=was_empty)
-    # Nobody can be relying on quick searches of an index that was empty.
-    deployment.indexes.refresh_on_demand(live.name, bool(checkpoint.outset.notes["was_empty"]))
+    if checkpoint.outset.notes["was_empty"]:
+        # Nobody can be relying on quick searches of it.
+        deployment.indexes.refresh_on_demand(live.name, True)
     try:
         report = fill(deployment, session, entity, checkpoint, workers, advance)
     finally:
+        # This also clears up after a backfill that was killed.
         deployment.indexes.refresh_on_demand(live.name, False)
     if checkpoint.is_done:
         return report

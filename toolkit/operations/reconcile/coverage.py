@@ -2,7 +2,6 @@
 
 from bisect import bisect_left
 from collections.abc import Collection, Iterable, Iterator
-from datetime import timedelta
 from enum import IntEnum
 
 from toolkit.database.session import Session
@@ -12,7 +11,7 @@ from toolkit.operations.reconcile.report import Coverage
 from toolkit.outbox.reports.ages import age_of
 from toolkit.outbox.reports.mentions import row_ids_in, rows_by_id
 from toolkit.outbox.rows import PARKED, WAITING, OutboxRow, interpret_all
-from toolkit.outbox.sweeps import due_rows, unswept_span
+from toolkit.outbox.sweeps import unswept_rows
 
 
 class Cover(IntEnum):
@@ -55,17 +54,10 @@ def scheduled_covers(
     session: Session, entity: Entity, ids: Collection[Id], max_lag: float
 ) -> dict[Id, Cover]:
     """For those whose moment has passed since the last sweep. They are on their way, though they have no row yet."""
-    span = unswept_span(session, entity)
-    if span is None:
-        return {}
-    since, now = span
-    spans = {Cover.IN_FLIGHT: now}
-    if (now - since).total_seconds() > max_lag:
-        spans[Cover.OVERDUE] = now - timedelta(seconds=max_lag)
     return {
         each: cover
-        for cover, until in spans.items()
-        for each in documents_named(session, entity, due_rows(session, entity, since, until))
+        for cover, older_than in ((Cover.IN_FLIGHT, 0), (Cover.OVERDUE, max_lag))
+        for each in documents_named(session, entity, unswept_rows(session, entity, older_than))
         if each in ids
     }
 

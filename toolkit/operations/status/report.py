@@ -3,7 +3,6 @@
 from collections.abc import Container, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import timedelta
 
 from toolkit.config.durations import format_duration
 from toolkit.database.session import Session
@@ -19,7 +18,7 @@ from toolkit.outbox.fills import FillProgress, unfinished_fills
 from toolkit.outbox.lock import is_taken, rebuild_lock_name
 from toolkit.outbox.pauses import paused_entities
 from toolkit.outbox.reports.backlog import Backlog, read_backlogs
-from toolkit.outbox.sweeps import due_rows, unswept_span
+from toolkit.outbox.sweeps import unswept_rows
 from toolkit.search.client import SearchOutage
 from toolkit.search.condition import index_condition
 from toolkit.search.indexes import IndexState
@@ -161,11 +160,7 @@ def _look_at_schedules(
             continue
         with suppress(ConfigError):
             entity = deployment.registry.entity(name, session)
-            span = unswept_span(session, entity)
-            if span is None:
-                continue
-            since, overdue_at = span[0], span[1] - timedelta(seconds=max_lag)
-            if since < overdue_at and due_rows(session, entity, since, overdue_at):
+            if unswept_rows(session, entity, max_lag):
                 waited = format_duration(max_lag)
                 yield StatusProblem(
                     "lag",
