@@ -10,6 +10,7 @@ from tests.postgresql.support import NOTES, PARTITIONED, arrives, follow
 from tests.support.shop import SHOP_CONFIG, SHOP_SQL
 from tests.support.waiting import wait_until
 from toolkit import events
+from toolkit.errors import Outage
 from toolkit.harness.stack import local_database
 from toolkit.harness.stack.postgresql import run_client, run_program
 from toolkit.operations.rebuild.run import rebuilder
@@ -145,3 +146,12 @@ def test_rows_that_fail_where_before_and_after_signal_nothing(live):
     assert live.outbox() == []
 
     arrives(live, "UPDATE reviews SET approved = 0 WHERE id = 1", "products")
+
+
+def test_a_table_that_is_rewritten_behind_a_snapshot_is_not_taken_for_empty(live):
+    session = live.session()
+    entity = live.deployment().registry.entity("product", session)
+
+    with session.snapshot(), pytest.raises(Outage, match="rewritten"):
+        live.native("ALTER TABLE products ALTER stock TYPE bigint")
+        entity.build(session, [1])

@@ -111,7 +111,10 @@ def test_the_outbox_stays_its_size_under_steady_load(shop):
     assert sizes[-1] < 1.5 * sizes[2], sizes
 
 
-def test_a_claim_reads_few_rows_under_a_large_backlog_whatever_the_statistics_say(shop):
+@pytest.mark.parametrize("done_rows", [0, 20_000])
+def test_a_claim_reads_few_rows_under_a_large_backlog_whatever_the_statistics_say(shop, done_rows):
+    shop.native(f"""INSERT INTO reindex_outbox (entity_type, event_type, entity_ids, status)
+        SELECT 'product', 'direct_change', '[1]', 'done' FROM generate_series(1, {done_rows})""")
     shop.native("ANALYZE reindex_outbox")
     shop.native("""INSERT INTO reindex_outbox (entity_type, event_type, entity_ids)
         SELECT 'product', CASE WHEN number % 2 = 0 THEN 'direct_change' ELSE 'cascade_brands' END, '[1]'

@@ -6,7 +6,7 @@ Rows are changed by primary key, because a statement on a range would wait on an
 from collections.abc import Iterable
 from typing import Any
 
-from sqlalchemy import Column, ColumnElement, Update, delete, func, null, update
+from sqlalchemy import Column, ColumnElement, Update, and_, delete, func, null, update
 
 from toolkit.database.core import seconds_after
 from toolkit.database.session import Session
@@ -19,13 +19,13 @@ _IDS_PER_STATEMENT = 5000
 _HIGHEST_COUNT_STORED = 255
 
 
+def is_chosen_and(status: str | ColumnElement[Any]) -> ColumnElement[bool]:
+    """For the rows in `ids`. A plain `=` would let PostgreSQL find them by reading every row of that status."""
+    return and_(is_among(outbox.c.id, given("ids")), outbox.c.status.is_not_distinct_from(status))
+
+
 def _leaving(status: str) -> Update:
-    is_chosen = is_among(outbox.c.id, given("ids"))
-    return (
-        update(outbox)
-        .with_hint(BY_PRIMARY_KEY, dialect_name="mysql")
-        .where(is_chosen, outbox.c.status == status)
-    )
+    return update(outbox).with_hint(BY_PRIMARY_KEY, dialect_name="mysql").where(is_chosen_and(status))
 
 
 def _leaving_owner() -> Update:
@@ -76,7 +76,7 @@ DELETE = Statement(
     delete(outbox)
     .prefix_with(outbox.name, dialect="mysql")
     .with_hint(BY_PRIMARY_KEY, dialect_name="mysql")
-    .where(is_among(outbox.c.id, given("ids")), outbox.c.status == given("status"))
+    .where(is_chosen_and(given("status")))
 )
 
 

@@ -16,10 +16,10 @@ from toolkit.documents.model.ids import chunked
 from toolkit.outbox.note_codec import NoteCodec
 from toolkit.outbox.notes import BROKEN_GROUP
 from toolkit.outbox.queue import moves
-from toolkit.outbox.queue.moves import move
+from toolkit.outbox.queue.moves import is_chosen_and, move
 from toolkit.outbox.rows import PENDING, PROCESSING
 from toolkit.outbox.signals import NewRow, insert_rows
-from toolkit.outbox.statements import Statement, Value, given, is_among
+from toolkit.outbox.statements import Statement, Value, given
 from toolkit.outbox.tables import BY_PRIMARY_KEY, outbox
 
 _IDS_LOCKED_AT_ONCE = 5000
@@ -46,7 +46,7 @@ _ANY_CLAIMED_OF_TYPE = Statement(
 _LOCK_UNCLAIMED = Statement(
     select(outbox.c.id)
     .with_hint(outbox, BY_PRIMARY_KEY, "mysql")
-    .where(is_among(outbox.c.id, given("ids")), outbox.c.status == PENDING)
+    .where(is_chosen_and(PENDING))
     .with_for_update(skip_locked=True)
 )
 
