@@ -70,7 +70,7 @@ class Catalogue:
         )
         if self.project.is_postgresql:
             self.project.native(
-                "SELECT setval(oid, 1000) FROM pg_class WHERE relkind = 'S' AND relname !~ '^reindex'"
+                "SELECT setval(oid, nextval(oid) + 1000) FROM pg_class WHERE relkind = 'S' AND relname !~ '^reindex'"
             )
         pattern = self.project.index("*")
         self.project.http("POST", f"/{pattern}/_refresh")

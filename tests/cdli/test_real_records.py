@@ -7,6 +7,8 @@ from tests.cdli.support import differing, indexed, search, use_profile
 from tests.support.project import Project
 from toolkit import Outbox
 
+pytestmark = pytest.mark.mysql_only
+
 
 @pytest.fixture(scope="module")
 def records():

@@ -2,6 +2,7 @@ from textwrap import dedent
 
 import pytest
 
+from tests.support.porting import ported_script
 from tests.support.shop import SHOP_CONFIG, SHOP_SQL
 from toolkit.harness.checker.history import History
 from toolkit.harness.running.catalogue import find_scenario
@@ -33,7 +34,11 @@ def story(user_files):
 @pytest.fixture
 def play(stack, user_files):
     def run(name_or_path, **options):
-        subject = own_subject(user_files / "toolkit.toml", [user_files / "dump.sql"])
+        dump = user_files / "dump.sql"
+        if stack.database.flavour == "postgresql":
+            script, dump = dump.read_text(), user_files / "ported.sql"
+            dump.write_text(";\n".join(ported_script(script)))
+        subject = own_subject(user_files / "toolkit.toml", [dump])
         return run_scenario(stack, subject, find_scenario(name_or_path), Options(**options), 1, History())
 
     return run

@@ -2,6 +2,8 @@
 
 from decimal import Decimal
 
+import pytest
+
 from toolkit.config import load_config
 from toolkit.harness.checker import expected_documents
 
@@ -34,6 +36,7 @@ def test_every_kind_of_relation(shop):
     assert products["5"]["categories"][0]["ancestors"] == [kitchen, {"name": "Tea"}]
 
 
+@pytest.mark.mysql_only
 def test_values_in_any_time_zone(project):
     project.script("""
         SET sql_mode = '', time_zone = '+00:00';
@@ -63,6 +66,7 @@ def test_values_in_any_time_zone(project):
     }
 
 
+@pytest.mark.mysql_only
 def test_junction_order_collation_cycles_and_transform(project):
     project.script("""
         CREATE TABLE posts (slug VARCHAR(9) COLLATE utf8mb4_bin PRIMARY KEY, up VARCHAR(9)) CHARSET utf8mb4;

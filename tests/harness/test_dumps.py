@@ -15,6 +15,8 @@ from toolkit.errors import ConfigError
 from toolkit.harness.subject.dumps import Dump
 from toolkit.harness.subject.subjects import own_subject
 
+pytestmark = pytest.mark.mysql_only
+
 EVERY_BYTE = bytes(range(256))
 
 MYSQLDUMP = (

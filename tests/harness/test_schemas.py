@@ -66,7 +66,8 @@ def test_an_entity_with_its_own_builder(play, user_files):
     (user_files / "own.py").write_text(
         "class Own:\n"
         "    def build(self, connection, ids):\n"
-        "        rows = connection.exec_driver_sql('SELECT id, name FROM products WHERE id IN %s', (ids,))\n"
+        "        listed = ', '.join(map(str, ids))\n"
+        "        rows = connection.exec_driver_sql(f'SELECT id, name FROM products WHERE id IN ({listed})')\n"
         "        return {key: {'title': name} for key, name in rows}\n"
     )
     (user_files / "own.json").write_text("{}")

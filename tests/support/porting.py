@@ -52,6 +52,7 @@ _WORDS = {
     r"^UNLOCK TABLES": "COMMIT",
     r"\bseq_(\d+)_to_(\d+)": r"generate_series(\1, \2) AS seq",
     r"^SELECT SLEEP": "SELECT pg_sleep",
+    r"(FROM (\w+), .*)LOCK IN SHARE MODE": r"\1FOR SHARE OF \2",
     r"LOCK IN SHARE MODE": "FOR SHARE",
     r"\bUUID\(\)": "gen_random_uuid()",
     r"\bIS_USED_LOCK\((.*?)\)": r"(SELECT min(pid) FROM pg_locks WHERE locktype = 'advisory' AND granted "

@@ -12,6 +12,8 @@ from toolkit.config import EntityConfig, load_config
 from toolkit.documents.definition import define
 from toolkit.documents.registry import Registry
 
+pytestmark = pytest.mark.mysql_only
+
 
 @pytest.fixture
 def released(project):

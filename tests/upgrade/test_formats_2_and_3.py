@@ -4,6 +4,8 @@ import pytest
 
 from toolkit.outbox.tables import FORMAT
 
+pytestmark = pytest.mark.mysql_only
+
 BACK_TO_3 = """
     DROP TABLE reindex_fill, reindex_range;
     ALTER TABLE reindex_outbox DROP claimed_by, DROP crashes;

@@ -34,7 +34,7 @@ _SETTINGS = [
 def launch_postgresql(
     arguments: Sequence[str] = (), standby_of: DatabaseServer | None = None
 ) -> Iterator[Killable[DatabaseServer]]:
-    prefix = _installed(os.environ.get(VERSION_VARIABLE) or _NEWEST)
+    prefix = _installed(_chosen_version())
     password = standby_of.password if standby_of else secrets.token_hex(16)
     if standby_of:
         source = f"host={standby_of.host} port={standby_of.port} user={SUPERUSER} password={password}"
@@ -65,7 +65,9 @@ def run_client(program: str, server: DatabaseServer, database: str, script: byte
 def run_program(
     program: str, arguments: Sequence[str | Path], given: bytes = b"", **environment: str
 ) -> bytes:
-    command = [_installed(_NEWEST) / "bin" / program, *arguments]
+    # Only the newest can read every archive, and only the server's own writes a dump that it can load again.
+    version = _NEWEST if program == "pg_restore" else _chosen_version()
+    command = [_installed(version) / "bin" / program, *arguments]
     done = subprocess.run(
         command, input=given, env={"PGCLIENTENCODING": "UTF8", **environment}, capture_output=True
     )
@@ -73,6 +75,10 @@ def run_program(
         said = done.stderr.decode(errors="replace").splitlines()
         raise ConfigError(next((line for line in said if "error:" in line.lower()), f"{program} failed."))
     return done.stdout
+
+
+def _chosen_version() -> str:
+    return os.environ.get(VERSION_VARIABLE) or _NEWEST
 
 
 def _installed(version: str) -> Path:
