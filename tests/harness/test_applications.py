@@ -14,6 +14,7 @@ from toolkit.harness.world import Options
 
 @pytest.mark.parametrize("dump", ["apps/wordpress.sql.gz", "apps/prestashop.sql.gz", "chinook/chinook.sql"])
 @pytest.mark.slow
+@pytest.mark.mysql_only
 def test_every_route_is_reached(stack, dump):
     config = Path(__file__).parents[1] / "language" / "apps" / f"{Path(dump).name.partition('.')[0]}.toml"
     subject = own_subject(config, [data_file(dump)])

@@ -40,6 +40,7 @@ def tidy(part):
 
 @pytest.mark.parametrize("scenario", ["chaos", "change-to-searchable"])
 @pytest.mark.slow
+@pytest.mark.mysql_only
 def test_keys_checks_filters_transforms_and_mappings(play, user_files, scenario):
     (user_files / "dump.sql").write_text(AWKWARD_SQL)
     (user_files / "toolkit.toml").write_text(AWKWARD_CONFIG)
@@ -112,6 +113,7 @@ def test_every_route_is_listed_with_what_it_reached(play, user_files):
 
 
 @pytest.mark.slow
+@pytest.mark.mysql_only
 def test_every_route_on_awkward_keys(play, user_files):
     (user_files / "dump.sql").write_text(AWKWARD_SQL)
     (user_files / "toolkit.toml").write_text(AWKWARD_CONFIG.replace('mapping = "parts.json"', ""))

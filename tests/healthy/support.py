@@ -2,6 +2,7 @@
 
 import json
 
+from tests.operations.support import url_as
 from tests.support.waiting import wait_until
 
 
@@ -43,10 +44,10 @@ def let_a_second_begin(project):
 
 def use_a_user_without_the_trigger_privilege(project):
     """It has the grants that the manual gives the poller. Returns the URL of the user before."""
-    user, server, before = project.create_user("SELECT"), project.stack.database, project.database_url
+    user, before = project.create_user("SELECT"), project.database_url
     for (table,) in project.sql("SHOW TABLES LIKE 'reindex%'"):
         project.sql(f"GRANT INSERT, UPDATE, DELETE ON {table} TO {user}@'%'")
-    project.database_url = f"mysql://{user}:secret@{server.host}:{server.port}/{project.name}"
+    project.database_url = url_as(project, user)
     return before
 
 

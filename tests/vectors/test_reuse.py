@@ -143,7 +143,9 @@ def test_an_embedders_outage_spends_no_attempt_and_holds_up_only_new_text(live, 
 )
 @pytest.mark.slow
 def test_a_bad_vector_fails_its_document_alone(live, name, reason):
-    drain(live, f"UPDATE products SET name = IF(id = 2, '{name}', CONCAT('New ', id))", expect=1)
+    drain(
+        live, f"UPDATE products SET name = CASE id WHEN 2 THEN '{name}' ELSE CONCAT('New ', id) END", expect=1
+    )
 
     (failed,) = live.outbox("status <> 'done'")
     assert failed["entity_ids"] == [2] and reason in failed["error"]
