@@ -82,8 +82,6 @@ class PgSync:
             # The quickest of the chunk sizes and thread counts that were tried.
             "ELASTICSEARCH_CHUNK_SIZE": "2000",
             "ELASTICSEARCH_TIMEOUT": "120",
-            # At its default of 0.1 s, it holds edits back for as long as they keep coming ten a second.
-            "POLL_TIMEOUT": "0.01",
             # Only its daemon needs Redis, and `following` starts one here.
             "REDIS_URL": f"unix://{directory}/redis.sock",
         }
@@ -115,7 +113,7 @@ class PgSync:
         return seconds
 
     @contextmanager
-    def following(self) -> Iterator[None]:
+    def following(self, settings: Mapping[str, str]) -> Iterator[None]:
         """Its daemon, after a `run`."""
         directory, quiet = self._site.servers.directory, subprocess.DEVNULL
         redis = cached("redis", partial(install_from_conda_forge, ["redis-server"])) / "bin/redis-server"
@@ -127,7 +125,7 @@ class PgSync:
             ),
             tethered(
                 [self._programs / "pgsync", "-c", "schema.json", "--daemon"],
-                env=os.environ | self._environment,
+                env={**os.environ, **self._environment, **settings},
                 cwd=directory,
                 stdout=quiet,
             ),

@@ -4,7 +4,7 @@ import time
 from statistics import median
 
 from benchmarks.datasets import loaded
-from benchmarks.latency import after_quiet, edit_while, idle_share, rename, spread
+from benchmarks.latency import after_quiet, edit_while, idle_share, rename
 from benchmarks.pgsync import PgSync
 from benchmarks.site import Servers, Site
 from benchmarks.throughput import Figures, alternate, backfill
@@ -13,6 +13,8 @@ from toolkit.harness.stack import local_database
 # PGSync needs logical replication. Durability stays at the server's defaults.
 _OPTIONS = ["--shared_buffers=2GB", "--wal_level=logical", "--max_wal_size=4GB"]
 _EDITS = 100
+# At its default of 0.1 s, it holds edits back for as long as they keep coming ten a second.
+_PROMPT = {"POLL_TIMEOUT": "0.01"}
 
 
 def postgresql(servers: Servers, scale: float, runs: int) -> Figures:
@@ -24,7 +26,9 @@ def postgresql(servers: Servers, scale: float, runs: int) -> Figures:
         backfill(site)
         seconds = alternate({"backfill": lambda: backfill(site), "PGSync": pgsync.run}, runs)
         yield "backfill", _against(seconds["backfill"], seconds["PGSync"], "s")
-        with pgsync.following():
+        with pgsync.following({}):
+            their_lone_edit = median(after_quiet(site, 7))
+        with pgsync.following(_PROMPT):
             their_edit, their_rename = _follow(site, runs)
         pgsync.remove()
         bare = _bulk_update(site, runs)
@@ -36,7 +40,11 @@ def postgresql(servers: Servers, scale: float, runs: int) -> Figures:
             yield "an edit's p50", _against(own_edit, their_edit, "ms")
             yield "a rename in a quarter of the documents", _against(own_rename, their_rename, "s")
             yield "idle poller", f"{idle_share(poller.pid):.2%} of a core"
-            yield "after that minute, and after further silences", spread(after_quiet(site, 5))
+            own_lone_edit = median(after_quiet(site, 7))
+            yield (
+                "an edit after a silence, with PGSync's defaults",
+                _against(own_lone_edit, their_lone_edit, "ms"),
+            )
         captured = _bulk_update(site, runs)
         yield (
             "UPDATE of every product",
