@@ -20,9 +20,9 @@ class Ceiling:
         self._site = site
         self._bodies: list[bytes] = []
         entity = site.deployment.registry.entity(site.entity, site.session)
-        for ids in entity.keys.pages(site.session, _BODY_DOCUMENTS):
+        for _, built in entity.build_all(site.session, entity.keys.pages(site.session, _BODY_DOCUMENTS)):
             body = bytearray()
-            for key, source in entity.build(site.session, ids).sources.items():
+            for key, source in built.sources.items():
                 if len(body) > _BODY_BYTES:
                     self._bodies.append(bytes(body))
                     body.clear()
