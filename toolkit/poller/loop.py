@@ -246,8 +246,8 @@ class Poller:
 
         def is_wanted(lane: Lane) -> bool:
             name = canonical_name(lane.entity_type)
-            is_left_to_peers = self._entities.is_left_to_peers(membership, name)
-            return is_due(name, for_edits=lane.event_type == DIRECT) and not is_left_to_peers
+            is_edit = lane.event_type == DIRECT
+            return is_due(name, for_edits=is_edit) and not self._entities.is_left_to_peers(membership, name)
 
         due = [name for name in self.health.errors if name != DATABASE and is_due(name)]
         groups: dict[str, list[OutboxRow]] = defaultdict(list)
