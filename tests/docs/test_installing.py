@@ -7,15 +7,12 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.shop import SHOP_CONFIG
+from tests.support.shop import MODEL, SHOP_CONFIG
 from toolkit.harness.dask_cluster import dask_scheduler, dask_worker
 
 pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).parents[2]
-VECTOR = (
-    '[entity.product.vector.meaning]\nfrom = ["name"]\nmodel = "Xenova/all-MiniLM-L6-v2"\ndimensions = 384'
-)
 AWS_KEYS = {"AWS_ACCESS_KEY_ID": "key", "AWS_SECRET_ACCESS_KEY": "secret"}
 
 
@@ -72,7 +69,7 @@ def test_with_no_extra_it_syncs_and_names_each_extra_that_is_missing(shop, insta
     assert "[postgresql]" in toolkit("status", TOOLKIT_DATABASE_URL="postgresql://127.0.0.1:1/shop").stdout
     shop.configure(SHOP_CONFIG, search='aws_region = "eu-west-1"')
     assert "[aws]" in toolkit("backfill").stdout
-    shop.configure(SHOP_CONFIG + VECTOR)
+    shop.configure(SHOP_CONFIG + MODEL)
     assert "[vectors]" in toolkit("rebuild").stdout
 
 
@@ -90,7 +87,7 @@ def test_harness(install):
 @pytest.mark.mysql_only
 def test_vectors(shop, install):
     toolkit = install("vectors")
-    shop.configure(SHOP_CONFIG + VECTOR)
+    shop.configure(SHOP_CONFIG + MODEL)
 
     assert_works(toolkit("rebuild"), "products_v2")
     assert_works(toolkit("search", "-e", "product", "--similar", "it boils water", "--limit", "1"), "Kettle")

@@ -1,3 +1,5 @@
+from toolkit.harness.stack.postgresql import run_program
+
 NOTES = '[entity.note]\ntable = "notes"\nindex = "$notes"\nfields = ["body"]'
 PARTITIONED = """CREATE TABLE notes (id int PRIMARY KEY, body text) PARTITION BY RANGE (id);
     CREATE TABLE low PARTITION OF notes FOR VALUES FROM (0) TO (10);
@@ -22,3 +24,8 @@ def arrives(project, statement, index, **options):
     assert not project.outbox("status <> 'done' OR event_type = 'capture_missed'")
     assert project.documents(index) != before, statement
     project.assert_in_step()
+
+
+def dump(project, *options):
+    url = project.stack.database.url(project.name).replace("+psycopg", "")
+    return run_program("pg_dump", [*options, url])

@@ -6,31 +6,23 @@ import pytest
 
 from tests.healthy.support import problems, status, wait_until_right
 from tests.operations.support import url_as
-from tests.postgresql.support import NOTES, PARTITIONED, arrives, follow
-from tests.support.shop import SHOP_CONFIG, SHOP_SQL
+from tests.postgresql.support import NOTES, PARTITIONED, arrives, dump, follow
+from tests.support.shop import SHOP_CONFIG
 from tests.support.waiting import wait_until
 from toolkit import events
 from toolkit.errors import Outage
 from toolkit.harness.stack import local_database
-from toolkit.harness.stack.postgresql import run_client, run_program
+from toolkit.harness.stack.postgresql import run_client
 from toolkit.operations.rebuild.run import rebuilder
 
 pytestmark = pytest.mark.postgresql_only
 
 
 @pytest.fixture
-def live(project):
-    project.script(SHOP_SQL)
-    project.configure(SHOP_CONFIG)
-    project.init(triggers=True)
-    project.backfill()
-    return project
-
-
-def dump(project, *options):
-    server = project.stack.database
-    address = ["--host", server.host, "--port", str(server.port), "--username", server.user]
-    return run_program("pg_dump", [*address, *options, project.name], PGPASSWORD=server.password)
+def live(shop):
+    shop.init(triggers=True)
+    shop.backfill()
+    return shop
 
 
 def load(project, script):

@@ -10,7 +10,7 @@ from urllib.parse import quote
 import pytest
 import trustme
 
-from tests.postgresql.support import arrives
+from tests.postgresql.support import arrives, dump
 from tests.support.programs import installed_program
 from tests.support.shared_data import chinook_script
 from tests.support.shop import SHOP_CONFIG
@@ -21,7 +21,7 @@ from toolkit.errors import ConfigError, Outage
 from toolkit.harness.sql import query
 from toolkit.harness.stack import local_database, scratch_directory
 from toolkit.harness.stack.local_process import hand_to_nobody, local_process, reserved_port
-from toolkit.harness.stack.postgresql import launch_postgresql, run_client, run_program
+from toolkit.harness.stack.postgresql import launch_postgresql, run_client
 from toolkit.harness.subject.dumps import Dump
 from toolkit.harness.subject.subjects import load_dumps
 from toolkit.outbox.lock import NamedLock, is_taken
@@ -143,7 +143,7 @@ def test_what_pg_dump_writes_loads_under_another_name_and_role(shop, new_project
     shop.native("UPDATE products SET name = %s", [tricky])
     shop.as_superuser("ALTER TABLE warehouses OWNER TO postgres; GRANT SELECT ON warehouses TO PUBLIC")
     options = ["--format=custom"] if form == "custom" else ["--create", "--clean", "--if-exists"]
-    dumped = run_program("pg_dump", [*options, shop.database_url.replace("+psycopg", "")])
+    dumped = dump(shop, *options)
     path = tmp_path / ("dump.sql.gz" if form == "gzip" else "dump")
     path.write_bytes(gzip.compress(dumped) if form == "gzip" else dumped)
 

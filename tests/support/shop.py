@@ -67,6 +67,10 @@ table = "countries"
 fields = ["name"]
 """
 
+MODEL = (
+    '[entity.product.vector.meaning]\nfrom = ["name"]\nmodel = "Xenova/all-MiniLM-L6-v2"\ndimensions = 384\n'
+)
+
 
 def add_products(project, count, brand_id=1, first_id=100):
     ids = range(first_id, first_id + count)

@@ -8,11 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.shop import SHOP_CONFIG, with_product_setting
-
-MODEL = (
-    '[entity.product.vector.meaning]\nfrom = ["name"]\nmodel = "Xenova/all-MiniLM-L6-v2"\ndimensions = 384\n'
-)
+from tests.support.shop import MODEL, SHOP_CONFIG, with_product_setting
 
 
 def found(project, *arguments):
