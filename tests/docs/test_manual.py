@@ -73,9 +73,11 @@ def test_every_link_leads_to_a_file_and_a_heading():
 def test_every_command_that_is_shown_has_those_options(project):
     options = {}
     for page in PAGES:
-        for name, rest in re.findall(r"(?m)(?:^|\$ |`)toolkit ([a-z]+)([^`\n#|&>]*)", page.read_text()):
+        code = "\n".join(re.findall(r"```.*?```|`[^`]+`", page.read_text(), re.DOTALL))
+        for name, rest in re.findall(r"(?m)(?:^|\$ |`)toolkit ([a-z]+)([^`\n#|&>]*)", code):
             options.setdefault(name, set()).update(re.findall(r"--[a-z-]+", rest))
 
+    assert "--retry" in options["deadletters"]
     for name, shown in options.items():
         assert shown <= set(re.findall(r"--[a-z-]+", project.run(name, "--help").stdout)), name
 
