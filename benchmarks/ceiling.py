@@ -1,8 +1,9 @@
 """The most that the engine can take: the same documents as ready-made bulk bodies, into the quickest index."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
 
 from benchmarks.site import Site
 from toolkit.documents.model.values import encode_json
@@ -15,21 +16,23 @@ _BODY_BYTES = 5 * 2**20
 _QUICKEST = {**OPENSEARCH.quick_settings, "index.refresh_interval": -1}
 
 
+class _Body(NamedTuple):
+    text: bytes
+    documents: int
+
+
 class Ceiling:
     def __init__(self, site: Site) -> None:
         self._site = site
-        self._bodies: list[bytes] = []
         entity = site.deployment.registry.entity(site.entity, site.session)
-        for _, built in entity.build_all(site.session, entity.keys.pages(site.session, _BODY_DOCUMENTS)):
-            body = bytearray()
-            for key, source in built.sources.items():
-                if len(body) > _BODY_BYTES:
-                    self._bodies.append(bytes(body))
-                    body.clear()
-                body += b'{"index":{"_id":%b}}\n%b\n' % (encode_json(str(key)), source or b"{}")
-            self._bodies.append(bytes(body))
-        self.bytes_per_document = sum(map(len, self._bodies)) // site.size
-
+        batches = entity.build_all(site.session, entity.keys.pages(site.session, _BODY_DOCUMENTS))
+        actions = (
+            b'{"index":{"_id":%b}}\n%b\n' % (encode_json(str(key)), source or b"{}")
+            for _, built in batches
+            for key, source in built.sources.items()
+        )
+        self._bodies = list(_bodies(actions))
+        self.bytes_per_document = sum(len(body.text) for body in self._bodies) // site.size
         self._index_body = entity.index_body()
 
     def run(self, settings: Mapping[str, object] = _QUICKEST) -> float:
@@ -46,7 +49,18 @@ class Ceiling:
         site.require_full_index()
         return time.perf_counter() - started
 
-    def _send(self, body: bytes) -> int:
+    def _send(self, body: _Body) -> int:
         search = self._site.deployment.search
-        search.call(search.api.bulk, index=self._site.index, body=body, filter_path="errors")
-        return body.count(b"\n") // 2
+        search.call(search.api.bulk, index=self._site.index, body=body.text, filter_path="errors")
+        return body.documents
+
+
+def _bodies(actions: Iterable[bytes]) -> Iterator[_Body]:
+    text, documents = bytearray(), 0
+    for action in actions:
+        if len(text) > _BODY_BYTES or documents == _BODY_DOCUMENTS:
+            yield _Body(bytes(text), documents)
+            text, documents = bytearray(), 0
+        text += action
+        documents += 1
+    yield _Body(bytes(text), documents)
