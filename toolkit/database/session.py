@@ -270,8 +270,8 @@ class Session(ABC):
         """A column that could hold an expression's values. `is_point` says that a point is expected."""
 
     @abstractmethod
-    def grant_sql(self, privileges: str, table: Table | None = None) -> str:
-        """The statement that gives this user privileges on one table, or on all."""
+    def grant_sql(self, privileges: str, *tables: str) -> str:
+        """What gives this user privileges on the tables with these names, or else on all."""
 
     @abstractmethod
     def grant_to_migrate_sql(self) -> str: ...

@@ -1,5 +1,6 @@
 """One entity type, ready to build: its tree or its own builder, then its transform."""
 
+import threading
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -40,6 +41,7 @@ class Entity:
         definition: Definition,
         user_code: Mapping[str, Callable[..., Any]],
         vectors: Sequence[Vector],
+        turn: threading.Lock,
     ) -> None:
         self.name = name
         self.declared = config.entity[name]
@@ -47,6 +49,8 @@ class Entity:
         self.has_own_builder = self.declared.builder is not None
         self.definition = definition
         self.vectors = vectors
+        self.turn = turn
+        """Writers hold it while they build, so that the user's code for one entity runs on one thread at a time."""
         self._config = config
         self._user_code = user_code
         self.batch_size = BatchSize(config.search.gc_deletes)

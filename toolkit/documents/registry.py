@@ -27,9 +27,11 @@ class Registry:
         self.sources = Sources(config.base_dir)
         self._ignores_case = dialect_for(config.database.url).ignores_case
         self._runs_user_code = runs_user_code
-        # The poller's threads share a registry. Only one at a time builds with an entity.
+        # The poller's threads share a registry.
         self._loading = threading.RLock()
         self._entities: dict[str, Entity] = {}
+        # These outlive an entity that is planned again.
+        self._turns: dict[str, threading.Lock] = {}
         self._plugins: dict[str, dict[str, Plugin]] = {}
 
     def canonical_name(self, entity_type: str) -> str:
@@ -105,6 +107,7 @@ class Registry:
     def _plan(self, name: str, catalog: Catalog) -> Entity:
         with self._loading:
             config, plugins, definition = self.config, self._plugins_of(name), self.definition(name)
+            turn = self._turns.setdefault(name, threading.Lock())
             try:
                 calls = {role: plugin.call for role, plugin in plugins.items() if self._runs_user_code}
             except BrokenEntity:
@@ -112,7 +115,7 @@ class Registry:
                 del self._plugins[name]
                 raise
         # This reads the database, and so may wait. Other entities must not.
-        entity = Entity(name, config, catalog, definition, calls, self.vectors(name))
+        entity = Entity(name, config, catalog, definition, calls, self.vectors(name), turn)
         with self._loading:
             if self.config.entity.get(name) is entity.declared:
                 self._entities[name] = entity

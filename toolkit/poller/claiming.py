@@ -6,7 +6,7 @@ from toolkit.database.session import Session
 from toolkit.outbox.queue.lanes import Lane, Lanes
 from toolkit.outbox.queue.moves import CLAIM, move
 from toolkit.outbox.rows import DIRECT, PENDING, OutboxRow
-from toolkit.poller.fairness import Turn, choose, isolate_suspects
+from toolkit.poller.fairness import Turn, choose, is_suspect, isolate_suspects
 
 _FIRST_PAGE = 24
 _PAGE_GROWTH = 7
@@ -21,6 +21,8 @@ class Claimer:
         self._cascade_ids = cascade_ids
         self._turn = Turn()
         self.lanes = Lanes(session)
+        self.has_met_suspects = False
+        """The latest claim came upon rows that workers keep dying on, whether or not it took one."""
 
     def claim(self, is_wanted: Callable[[Lane], bool] = lambda lane: True) -> list[OutboxRow]:
         """Rows now `processing`, edits first. The claim is committed on return."""
@@ -30,7 +32,9 @@ class Claimer:
         lanes.sort(key=lambda lane: lane.head_id)
         self._turn = self._turn.next(has_edits=any(lane.event_type == DIRECT for lane in lanes))
         with self._session.transaction():
-            rows = isolate_suspects(self._choose(lanes), self._turn)
+            chosen = self._choose(lanes)
+            self.has_met_suspects = any(map(is_suspect, chosen))
+            rows = isolate_suspects(chosen, self._turn)
             move(self._session, CLAIM, [row.id for row in rows], owner=self._owner)
         return rows
 

@@ -1,6 +1,7 @@
 """The threads that work for the poller.
 
-An entity type waits for no other's job. It has one at a time, except that its edits go on beside an expansion.
+An entity type waits for no other's job. It has two at most, so that edits go on beside a cascade, and a backlog's
+next batch is claimed while the engine works on the last.
 """
 
 import queue
@@ -14,6 +15,7 @@ from toolkit.database.session import Database, Session
 
 # Each running job has a connection, and the application needs the server's too.
 _MOST_RUNNING = 4
+_MOST_FOR_AN_ENTITY_TYPE = 2
 _STALLED_AFTER = 0.5
 # Waiting for one table keeps hold of the others, and so of anyone who wants to alter them.
 _TABLE_WAIT_SECONDS = 2
@@ -28,9 +30,9 @@ class Job:
     work: Callable[[Reader], None]
     row_ids: Collection[int] = ()
     made_headway: Callable[[], bool] = lambda: False
-    will_expand: bool = False
-    is_expanding: Callable[[], bool] = lambda: False
-    """It has written its documents, and only has cascades left."""
+    has_cascades: bool = False
+    is_alone: bool = True
+    """No other job of its entity type may begin beside it."""
     started_at: float = 0
     error: BaseException | None = None
 
@@ -54,12 +56,14 @@ class Crew:
         now = time.monotonic()
         return min((job.started_at or now for job in self.jobs.copy()), default=now)
 
-    def is_free(self, entity_type: str, *, for_edits: bool = False) -> bool:
-        return all(for_edits and job.is_expanding() for job in self.jobs if job.entity_type == entity_type)
+    def is_free(self, entity_type: str) -> bool:
+        return all(job.entity_type != entity_type for job in self.jobs)
 
-    def is_occupied_by(self, entity_types: Collection[str]) -> bool:
-        """Whether none of them can be given more rows until a job ends."""
-        return {job.entity_type for job in self.jobs if not job.will_expand}.issuperset(entity_types)
+    def has_room(self, entity_type: str, *, for_cascades: bool = False) -> bool:
+        """Only one job has cascades, so that an edit never waits behind two."""
+        own = [job for job in self.jobs if job.entity_type == entity_type]
+        is_blocked = any(job.is_alone or (for_cascades and job.has_cascades) for job in own)
+        return len(own) < _MOST_FOR_AN_ENTITY_TYPE and not is_blocked
 
     def give(self, job: Job) -> None:
         self.jobs.append(job)

@@ -50,15 +50,14 @@ class Group:
     def __post_init__(self) -> None:
         self._unsettled = {row.id for row in self.rows}
 
-    def as_job(self) -> Job:
-        lazy_ids = {row.id for row in self.rows if row.is_lazy}
+    def as_job(self, *, is_alone: bool) -> Job:
         return Job(
             self.name,
             self.process,
             [row.id for row in self.rows],
             made_headway=lambda: len(self._unsettled) < len(self.rows),
-            will_expand=bool(lazy_ids),
-            is_expanding=lambda: bool(lazy_ids) and self._unsettled <= lazy_ids,
+            has_cascades=any(row.event_type != DIRECT for row in self.rows),
+            is_alone=is_alone,
         )
 
     def process(self, reader: Reader) -> None:

@@ -43,9 +43,13 @@ def choose(
     return [*edited, *reserved, *filling]
 
 
+def is_suspect(row: OutboxRow) -> bool:
+    return row.crashes >= _CRASHES_BEFORE_ISOLATION
+
+
 def isolate_suspects(rows: list[OutboxRow], turn: Turn) -> list[OutboxRow]:
     """A row that workers keep dying on is claimed alone, so that the next death is plainly its own."""
-    suspects = [row for row in rows if row.crashes >= _CRASHES_BEFORE_ISOLATION]
+    suspects = list(filter(is_suspect, rows))
     if not suspects:
         return rows
     suspect_ids = {row.id for row in suspects}

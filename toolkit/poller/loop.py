@@ -213,7 +213,7 @@ class Poller:
             silence = time.monotonic() - self._edited_at
             wait = min(max(silence / _SILENCE_PER_WAIT, _SHORTEST_IDLE_WAIT), self._config.max_idle_wait)
             if crew.jobs:
-                is_everyone_busy = crew.is_occupied_by(self._entities.names)
+                is_everyone_busy = not any(map(crew.has_room, self._entities.names))
                 self._collect(
                     membership, LONGEST_BETWEEN_CYCLES if is_everyone_busy else max(wait, _SHORTEST_BUSY_WAIT)
                 )
@@ -227,7 +227,7 @@ class Poller:
         self._finish_jobs(membership)
 
     def _cycle(self, membership: Membership) -> bool:
-        """Claim rows for the entity types that have no job, and give them out. False if there were none."""
+        """Claim rows for the entity types that have room for a job, and give them out. False if there were none."""
         crew, canonical_name = membership.crew, self._deployment.registry.canonical_name
         membership.lock.confirm()
         if self._watchdog.is_due() and not self._options.drain:
@@ -241,15 +241,16 @@ class Poller:
         if self._logging.is_due():
             self._activity.log_latest()
 
-        def is_due(name: str, *, for_edits: bool = False) -> bool:
-            return crew.is_free(name, for_edits=for_edits) and self._entities.is_wanted(name)
-
         def is_wanted(lane: Lane) -> bool:
             name = canonical_name(lane.entity_type)
-            is_edit = lane.event_type == DIRECT
-            return is_due(name, for_edits=is_edit) and not self._entities.is_left_to_peers(membership, name)
+            return (
+                crew.has_room(name, for_cascades=lane.event_type != DIRECT)
+                and self._entities.is_wanted(name)
+                and not self._entities.is_left_to_peers(membership, name)
+            )
 
-        due = [name for name in self.health.errors if name != DATABASE and is_due(name)]
+        troubled = self.health.errors.keys() - {DATABASE}
+        due = [name for name in troubled if crew.is_free(name) and self._entities.is_wanted(name)]
         groups: dict[str, list[OutboxRow]] = defaultdict(list)
         for row in membership.claimer.claim(is_wanted):
             groups[canonical_name(row.entity_type)].append(row)
@@ -258,7 +259,9 @@ class Poller:
         if groups or not crew.jobs:
             self.tally.cycles += 1
         for name, rows in groups.items():
-            crew.give(Group(name, rows, self._deployment, membership.settler, self._activity).as_job())
+            group = Group(name, rows, self._deployment, membership.settler, self._activity)
+            # One job is enough to test a trouble, and a row that may kill the process should take no other with it.
+            crew.give(group.as_job(is_alone=name in troubled or membership.claimer.has_met_suspects))
         if not self._options.is_bounded:
             self._keep_up(membership, due)
         self._report(membership)

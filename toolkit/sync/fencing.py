@@ -53,10 +53,11 @@ def revived_documents(
     """
     if not created:
         return set()
-    with session.snapshot():
-        if (entity.has_own_builder or entity.transform) and seconds_under_way > _SLOW_SECONDS:
+    if (entity.has_own_builder or entity.transform) and seconds_under_way > _SLOW_SECONDS:
+        with entity.turn, session.snapshot():
             parts = (built.sources for _, built in entity.build_all(session, [created]))
             return {each for sources in parts for each, source in sources.items() if source is None}
+    with session.snapshot():
         return set(created).difference(entity.keys.passing(session, created))
 
 

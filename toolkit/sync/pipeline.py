@@ -4,7 +4,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import Future
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -117,7 +117,7 @@ class Syncer:
     def _pipeline(self, requests: _Requests) -> Iterator[Outcome]:
         """Whatever an outage leaves unfinished is put back."""
         again = requests.again
-        in_flight: deque[tuple[_Batch, Future[_Sent]]] = deque()
+        in_flight: dict[Future[_Sent], _Batch] = {}
         trouble: ToolkitError | None = None
         while True:
             in_hand = None
@@ -125,12 +125,17 @@ class Syncer:
                 in_hand = None if trouble else requests.take(self._entity)
                 has_built = in_hand is not None
                 if in_hand:
-                    batch = self._build(in_hand, again)
-                    in_flight.append((batch, in_background(self._send, batch)))
+                    with self._entity.turn:
+                        batch = self._build(in_hand, again)
+                    in_flight[in_background(self._send, batch)] = batch
                 if not in_flight:
                     break
-                if not has_built or len(in_flight) > _SENDERS or in_flight[0][1].done():
-                    batch, sending = in_flight.popleft()
+                if not has_built or len(in_flight) > _SENDERS:
+                    # Not the oldest: the engine may keep one request for seconds, to write out a segment.
+                    wait(in_flight, return_when=FIRST_COMPLETED)
+                sending = next(filter(Future.done, in_flight), None)
+                if sending:
+                    batch = in_flight.pop(sending)
                     in_hand = batch.request
                     sent = sending.result()
                     outcome, following = self._conclude(batch, sent)

@@ -73,12 +73,11 @@ class OwnGenerator(Generator):
         if refusal.server_message.startswith("must be owner"):
             return "this command as the role that installed the triggers."
         session = self._session
-        own_tables = ", ".join(map(session.dialect.table, table_names()))
         return " ".join(
             [
                 session.grant_to_migrate_sql(),
                 session.grant_sql("TRIGGER"),
-                f"GRANT SELECT, INSERT, UPDATE ON {own_tables} TO {session.role};",
+                session.grant_sql("SELECT, INSERT, UPDATE", *table_names()),
             ]
         )
 

@@ -180,9 +180,10 @@ class OwnSession(Session):
     def result_of(self, table: Table, expression: str, name: str, *, is_point: bool) -> Column:
         return result_of(self, table, expression, name, is_point=is_point)
 
-    def grant_sql(self, privileges: str, table: Table | None = None) -> str:
-        database = quote(self.value("SELECT DATABASE()"))
-        return f"GRANT {privileges} ON {database}.{table.sql if table else '*'} TO {self.account};"
+    def grant_sql(self, privileges: str, *tables: str) -> str:
+        database, account = quote(self.value("SELECT DATABASE()")), self.account
+        scopes = list(map(quote, tables)) or ["*"]
+        return " ".join(f"GRANT {privileges} ON {database}.{scope} TO {account};" for scope in scopes)
 
     def grant_to_migrate_sql(self) -> str:
         return self.grant_sql("CREATE, ALTER, INSERT, UPDATE")

@@ -257,8 +257,9 @@ class OwnSession(Session):
         description, _ = self.described_rows(f"SELECT {expression} FROM {table.sql} LIMIT 0")
         return column_of_type(self, name, description[0].type_code)
 
-    def grant_sql(self, privileges: str, table: Table | None = None) -> str:
-        scope = table.sql if table else f"ALL TABLES IN SCHEMA {self.dialect.quote(self.dialect.schema)}"
+    def grant_sql(self, privileges: str, *tables: str) -> str:
+        named = ", ".join(map(self.dialect.table, tables))
+        scope = named or f"ALL TABLES IN SCHEMA {self.dialect.quote(self.dialect.schema)}"
         return f"GRANT {privileges} ON {scope} TO {self.role};"
 
     def grant_to_migrate_sql(self) -> str:

@@ -56,7 +56,7 @@ def privileges(session: Session) -> Iterator[Check]:
         lacking = lacking_privileges(session, table.name)
         if lacking:
             detail = f"This user lacks {', '.join(lacking)} on {table.name}."
-            yield Check("privileges", "problem", detail, session.grant_sql(", ".join(lacking), table))
+            yield Check("privileges", "problem", detail, session.grant_sql(", ".join(lacking), table.name))
 
 
 def poller(deployment: Deployment, session: Session, entities: Collection[Entity]) -> Iterator[Check]:

@@ -11,7 +11,7 @@ from toolkit.documents.entity import Entity
 from toolkit.documents.model.ids import Id
 from toolkit.operations.fill.failures import keep_first
 from toolkit.operations.ranges.checkpoint import Checkpoint
-from toolkit.operations.ranges.work import Advance, Result
+from toolkit.operations.ranges.work import Advance, Result, Step
 from toolkit.operations.ranges.workers import Workers
 from toolkit.patience import patiently
 from toolkit.search.refreshing import EarlyRefreshes
@@ -38,10 +38,10 @@ def sync_batches(
     entity: Entity,
     batches: Iterable[Sequence[Id]],
     only_index: str | None = None,
-) -> Iterator[Result]:
+) -> Iterator[Step]:
     for outcome in Syncer(deployment, session, entity, only_index=only_index).sync(batches):
-        done, failed = len(outcome.done), list(outcome.failed.items())
-        yield Result(done + len(failed), done - outcome.deleted, failed)
+        ids = [*outcome.done, *outcome.failed]
+        yield ids, Result(len(ids), len(outcome.done) - outcome.deleted, list(outcome.failed.items()))
 
 
 def fill(

@@ -1,6 +1,8 @@
 """One share of a job, and what comes of it."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 
 import msgspec
 
@@ -23,32 +25,68 @@ class Result(msgspec.Struct, omit_defaults=True):
     suspects: list[tuple[Id, int | None]] = []
     """Documents that seemed to differ, with the version that the index held."""
 
+    def add(self, other: Result) -> None:
+        self.documents += other.documents
+        self.indexed += other.indexed
+        self.failures += other.failures
+        self.suspects += other.suspects
 
-Job = Callable[[Deployment, Session, Entity, Iterable[Sequence[Id]]], Iterator[Result]]
+
+Step = tuple[Sequence[Id], Result]
+"""Some ids of one batch, and what came of them."""
+Job = Callable[[Deployment, Session, Entity, Iterable[Sequence[Id]]], Iterator[Step]]
 """A module-level function, or a partial of one, so that it can be sent to another process."""
+
+
+@dataclass
+class _BegunPart:
+    part: Part
+    result: Result = field(default_factory=Result)
+    ids_in_hand: set[Id] = field(default_factory=set)
 
 
 def unwatched(documents: int) -> None:
     """An Advance for work that shows no progress."""
 
 
-def do_part(
+def do_parts(
     job: Job,
     deployment: Deployment,
     session: Session,
     entity: Entity,
-    part: Part,
+    parts: Iterable[Part],
     advance: Advance = unwatched,
-) -> Result:
-    if isinstance(part, KeyRange):
-        batches = entity.keys.pages(session, BATCH_IDS, part, outage_seconds=deployment.outage_seconds)
-    else:
-        batches = chunked(part, BATCH_IDS)
-    whole = Result()
-    for result in job(deployment, session, entity, batches):
-        whole.documents += result.documents
-        whole.indexed += result.indexed
-        whole.failures += result.failures
-        whole.suspects += result.suspects
+) -> Iterator[tuple[Part, Result]]:
+    """Gives each part once it is finished. One job runs through them all, so the engine never waits between two."""
+    begun: deque[_BegunPart] = deque()
+
+    def batches() -> Iterator[Sequence[Id]]:
+        for latest in map(_BegunPart, parts):
+            begun.append(latest)
+            for ids in _batches_of(latest.part, deployment, session, entity):
+                latest.ids_in_hand.update(ids)
+                yield ids
+
+    for ids, result in job(deployment, session, entity, batches()):
+        owner = next((each for each in begun if not each.ids_in_hand.isdisjoint(ids)), begun[-1])
+        owner.ids_in_hand.difference_update(ids)
+        owner.result.add(result)
         advance(result.documents)
-    return whole
+        # The latest part may have batches still to be read.
+        while len(begun) > 1 and not begun[0].ids_in_hand:
+            finished = begun.popleft()
+            yield finished.part, finished.result
+    yield from ((each.part, each.result) for each in begun)
+
+
+def do_part(job: Job, deployment: Deployment, session: Session, entity: Entity, part: Part) -> Result:
+    ((_, result),) = do_parts(job, deployment, session, entity, [part])
+    return result
+
+
+def _batches_of(
+    part: Part, deployment: Deployment, session: Session, entity: Entity
+) -> Iterator[Sequence[Id]]:
+    if isinstance(part, KeyRange):
+        return entity.keys.pages(session, BATCH_IDS, part, outage_seconds=deployment.outage_seconds)
+    return chunked(part, BATCH_IDS)

@@ -16,12 +16,12 @@ from toolkit.database.session import Session
 from toolkit.deployment import Deployment
 from toolkit.documents.entity import Entity
 from toolkit.errors import ConfigError, Outage, ToolkitError
-from toolkit.operations.ranges.work import Advance, Job, Part, Result, do_part
+from toolkit.operations.ranges.work import Advance, Job, Part, Result, do_part, do_parts
 from toolkit.outbox.lock import new_id
 from toolkit.patience import patiently
 from toolkit.runtime import relax_garbage_collection
 
-# An interruption wastes at most one range for each worker, and each range begins with an idle engine.
+# An interruption wastes at most one range for each worker.
 _MOST_KEYS_IN_A_RANGE = 32_000
 _FEWEST_KEYS_IN_A_RANGE = 250
 # With many for each worker, all of them finish at about the same time.
@@ -56,8 +56,7 @@ class Workers:
         advance: Advance,
     ) -> Iterator[tuple[Part, Result]]:
         """Gives each part as it is finished, in any order."""
-        for part in parts:
-            yield part, do_part(job, deployment, session, entity, part, advance)
+        return do_parts(job, deployment, session, entity, parts, advance)
 
 
 THIS_PROCESS = Workers()

@@ -12,7 +12,7 @@ from toolkit.documents.entity import Entity
 from toolkit.documents.model.built import Built
 from toolkit.documents.model.ids import Id
 from toolkit.errors import Outage
-from toolkit.operations.ranges.work import Result
+from toolkit.operations.ranges.work import Result, Step
 from toolkit.operations.reconcile.difference import difference
 from toolkit.patience import patiently
 from toolkit.search.reading import Stored, fetch, fetch_versions
@@ -25,7 +25,7 @@ _FETCHERS = 2
 
 def compare_batches(
     deployment: Deployment, session: Session, entity: Entity, batches: Iterable[Sequence[Id]], index: str
-) -> Iterator[Result]:
+) -> Iterator[Step]:
     """Builds each batch while the one before is fetched. A batch is fetched only once its size is known."""
     waiting: deque[tuple[Sequence[Id], Built, Future[list[Stored]]]] = deque()
 
@@ -36,7 +36,7 @@ def compare_batches(
     def build_patiently(_: Session, ids: Sequence[Id]) -> Built:
         return patiently(session, deployment.outage_seconds, partial(build_in_snapshot, ids))
 
-    def compare(ids: Sequence[Id], built: Built, fetching: Future[list[Stored]]) -> Result:
+    def compare(ids: Sequence[Id], built: Built, fetching: Future[list[Stored]]) -> Step:
         try:
             found = fetching.result()
         except Outage:
@@ -46,12 +46,10 @@ def compare_batches(
                 session, deployment.outage_seconds, partial(fetch, deployment.search, index, ids)
             )
         pairs = zip(ids, found, strict=True)
-        return Result(
-            len(ids),
-            suspects=[
-                (each, stored.version) for each, stored in pairs if difference(built, each, stored.source)
-            ],
-        )
+        suspects = [
+            (each, stored.version) for each, stored in pairs if difference(built, each, stored.source)
+        ]
+        return ids, Result(len(ids), suspects=suspects)
 
     for ids, built in entity.build_all(session, batches, build_patiently):
         waiting.append((ids, built, in_background(fetch, deployment.search, index, ids)))
