@@ -50,6 +50,10 @@ class PollerReport(msgspec.Struct, frozen=True):
         """The entity types that it can work on now, in lower case, as the outbox compares them."""
         return {name.lower() for name in self.definitions.keys() - self.problems.keys()}
 
+    def differs_in(self, name: str, index: str, definition: str) -> bool:
+        """An entity that it could not plan has no definition to compare."""
+        return self.indexes.get(name) != index or self.definitions.get(name, definition) != definition
+
 
 class Heartbeat(NamedTuple):
     poller_id: int

@@ -63,10 +63,7 @@ def poller(deployment: Deployment, session: Session, entities: Collection[Entity
     for heartbeat in read_pollers(session, deployment.config.poller).running:
         report = heartbeat.report
         other = [
-            each.name
-            for each in entities
-            if report.definitions.get(each.name) != each.definition.hash
-            or report.indexes.get(each.name) != each.index
+            each.name for each in entities if report.differs_in(each.name, each.index, each.definition.hash)
         ]
         if other:
             detail = f"{report.name} runs with another definition of {', '.join(other)}."

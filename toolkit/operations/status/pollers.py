@@ -95,6 +95,4 @@ def _differs(deployment: Deployment, heartbeat: Heartbeat, name: str) -> bool:
         definition = deployment.registry.definition(name).hash
     except ConfigError:
         return name not in deployment.config.entity
-    report = heartbeat.report
-    has_same_index = report.indexes.get(name) == deployment.config.entity[name].index
-    return not has_same_index or report.definitions.get(name, definition) != definition
+    return heartbeat.report.differs_in(name, deployment.config.entity[name].index, definition)
