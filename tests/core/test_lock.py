@@ -87,10 +87,11 @@ def test_the_watchdog_leaves_the_rows_of_a_job_that_hangs(shop):
     shop.start_poller()
     shop.wait_for_status(shop.signal("product", [2]), "done")
     link.hold()
-    row = shop.signal("product", [1])
+    # Only one job at a time has cascades, so a row that comes back is not claimed again.
+    row = shop.signal("product", [1], "cascade_brands")
     shop.wait_for_status(row, "processing")
 
-    abandoned = shop.signal("product", [3])
+    abandoned = shop.signal("product", [3], "cascade_brands")
     shop.sql("UPDATE reindex_outbox SET status = 'processing', locked_at = NOW() WHERE id = %s", [abandoned])
     shop.wait_for_status(abandoned, "pending")
 

@@ -26,6 +26,7 @@ from toolkit.search.client import SearchClient
 from toolkit.search.indexes import Indexes
 
 _SHORTEST_REST, _LONGEST_REST = 0.005, 0.5
+_REST_PER_SECOND_WAITED = 0.02
 _SHORTEST_REPLY_WAIT = 2
 
 
@@ -89,7 +90,12 @@ class Wait:
         return f"Row {row_id} of {name} is still waiting. See `toolkit status`."
 
     def _rest(self) -> None:
-        time.sleep(min(max((time.monotonic() - self._started) / 10, _SHORTEST_REST), _LONGEST_REST))
+        time.sleep(
+            min(
+                max((time.monotonic() - self._started) * _REST_PER_SECOND_WAITED, _SHORTEST_REST),
+                _LONGEST_REST,
+            )
+        )
 
     @property
     def _is_out_of_time(self) -> bool:
