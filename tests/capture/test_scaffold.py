@@ -107,11 +107,25 @@ def test_history_and_users_are_left_out_unless_asked_for(project):
         ALTER TABLE products ADD editor INT, ADD FOREIGN KEY (editor) REFERENCES auth_user (id)
     """)  # fmt: skip
 
-    assert "email" not in str(
-        scaffold(project, "products")
-    ) and "--include price_history" in project.config_path.read_text().replace("\n#", "")
+    assert "email" not in str(scaffold(project, "products"))
+    assert "--include price_history" in project.config_path.read_text().replace("\n#", "")
     asked = scaffold(project, "products", "--include", "auth_user")["products"]
     assert "editor_record" in asked["one"] and "price_history" not in asked["many"]
+
+
+def test_a_product_holds_no_customer_and_no_address_unless_asked_for(project):
+    project.script(SHOP_SQL + """
+        CREATE TABLE customers (id INT PRIMARY KEY, surname TEXT, phone TEXT);
+        CREATE TABLE sales (
+            id INT PRIMARY KEY, product INT, buyer INT, billing_address TEXT, gift_email TEXT, shipping_cost INT,
+            FOREIGN KEY (product) REFERENCES products (id), FOREIGN KEY (buyer) REFERENCES customers (id))
+    """)  # fmt: skip
+
+    sales = scaffold(project, "products")["products"]["many"]["sales"]
+    assert sales["fields"] == ["id", "product", "buyer", "shipping_cost"] and "one" not in sales
+
+    asked = scaffold(project, "products", "--include", "sales", "--include", "customers")
+    assert all(name in str(asked) for name in ("billing_address", "gift_email", "phone"))
 
 
 @pytest.mark.mysql_only

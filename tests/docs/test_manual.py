@@ -94,7 +94,8 @@ def test_the_commands_in_the_examples_run(shop):
             if NEEDS_MORE.intersection(arguments):
                 continue
             if {"poll", "--serve"}.isdisjoint(arguments):
-                assert shop.run(*arguments, expect=None).returncode in (0, 1), (page.name, arguments)
+                # No poller is running, which is for `status` to fail on.
+                shop.run(*arguments, expect=1 if arguments[0] == "status" else 0)
                 continue
             # Port 0 is any that is free.
             process = shop.start(*("0" if each.isdigit() else each for each in arguments))

@@ -90,12 +90,8 @@ class Wait:
         return f"Row {row_id} of {name} is still waiting. See `toolkit status`."
 
     def _rest(self) -> None:
-        time.sleep(
-            min(
-                max((time.monotonic() - self._started) * _REST_PER_SECOND_WAITED, _SHORTEST_REST),
-                _LONGEST_REST,
-            )
-        )
+        waited = time.monotonic() - self._started
+        time.sleep(min(max(waited * _REST_PER_SECOND_WAITED, _SHORTEST_REST), _LONGEST_REST))
 
     @property
     def _is_out_of_time(self) -> bool:

@@ -14,7 +14,7 @@ def command(
     include: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="TABLE", help="Also follow keys to this table of users or of history; repeatable."
+            metavar="TABLE", help="Keep this table, even if it holds people or history; repeatable."
         ),
     ] = None,
     as_schema: Annotated[

@@ -14,7 +14,13 @@ from toolkit.documents.model.planning import ENGINE_FIELDS, root_key
 from toolkit.documents.model.tree import ANCESTORS, LINK
 from toolkit.errors import BrokenEntity
 from toolkit.operations.scaffold.guessing import likely_keys
-from toolkit.operations.scaffold.names import holds_history, holds_users, looks_secret, snake_case
+from toolkit.operations.scaffold.names import (
+    holds_history,
+    holds_people,
+    looks_personal,
+    looks_secret,
+    snake_case,
+)
 from toolkit.operations.scaffold.sampling import likely_type
 
 _LOOKUP_DEPTH = 3
@@ -47,7 +53,7 @@ class Draft:
 def draft_entities(
     connection: Queryable, table_names: Sequence[str], included: Sequence[str] = ()
 ) -> list[Draft]:
-    """`included` are tables of history or of users that are wanted all the same."""
+    """`included` are wanted even if they hold history, people or personal details."""
     catalog = Catalog(connection)
     roots = [catalog.table(name) for name in dict.fromkeys(table_names)]
     asked = {catalog.table(name).name for name in (*table_names, *included)}
@@ -112,6 +118,9 @@ class _Drafter:
             if looks_secret(column.name):
                 draft.left_out.append(f"{column.name} (looks like a secret)")
                 continue
+            if looks_personal(column.name) and table.name not in self._asked:
+                draft.left_out.append(f"{column.name} (personal; add --include {table.name})")
+                continue
             type_name = likely_type(self._connection, table, column)
             if column.kind is Kind.BINARY and not type_name:
                 draft.left_out.append(f"{column.name} (binary)")
@@ -174,7 +183,7 @@ class _Drafter:
             return None
         if holds_history(table) and not holds_history(self._root.name):
             return "history"
-        return "users" if holds_users(table) and not holds_users(self._root.name) else None
+        return "people" if holds_people(table) and not holds_people(self._root.name) else None
 
     def _add_lookups(self, draft: Draft, above: set[str]) -> list[tuple[Draft, set[str]]]:
         added = []

@@ -12,8 +12,13 @@ _SECRET = re.compile(
 _HISTORY = re.compile(
     r"(^|_)(historical\w+|histor(y|ies)|(change|audit)?logs?|logging|log_?entr(y|ies)|audits?|revisions?|versions?)($|_)"
 )
-_USERS = re.compile(
-    r"(^|_)(users?|usermeta|accounts?|admins?|logins?)$|(^|_)user_(profiles?|settings|preferences|roles?|groups?)$"
+_PEOPLE = re.compile(
+    r"(^|_)(usermeta|(user|account|admin|login|customer|client|employee|patient|subscriber)s?)$"
+    r"|(^|_)user_(profiles?|settings|preferences|roles?|groups?)$"
+)
+_PERSONAL = re.compile(
+    r"(^|_)(e_?mail|(tele|cell|mobile)?_?phone|fax|ip|ip_?address|dob|birth_?(date|day)|date_of_birth)\d?(_|$)"
+    r"|(billing|shipping|ship|delivery|home)_?(address|street|city|post(al)?_?code|zip|(first|last)_?name)"
 )
 
 
@@ -29,8 +34,12 @@ def holds_history(table: str) -> bool:
     return bool(_HISTORY.search(snake_case(table)))
 
 
-def holds_users(table: str) -> bool:
-    return bool(_USERS.search(snake_case(table)))
+def holds_people(table: str) -> bool:
+    return bool(_PEOPLE.search(snake_case(table)))
+
+
+def looks_personal(column: str) -> bool:
+    return bool(_PERSONAL.search(snake_case(column)))
 
 
 def singular(name: str) -> str:
