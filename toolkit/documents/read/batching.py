@@ -13,6 +13,7 @@ _TARGET_BYTES = 4 * 2**20
 _TARGET_ENCODING_SECONDS = 1.0
 # A batch is broken off only well past its target, because what it has fetched by then is wasted.
 _SLACK = 3
+_STRETCH = 1.25
 
 
 class BatchSize:
@@ -27,7 +28,9 @@ class BatchSize:
 
     def split(self, ids: Sequence[Id]) -> tuple[Sequence[Id], Sequence[Id]]:
         """As many as documents like the latest ones allow in one batch, and the rest."""
-        return ids[: self.ids], ids[self.ids :]
+        # A short rest would cost as many queries as a whole batch.
+        taken = len(ids) if len(ids) <= self.ids * _STRETCH else self.ids
+        return ids[:taken], ids[taken:]
 
     def is_full(self, size: int, encoding_seconds: float) -> bool:
         return size > _SLACK * _TARGET_BYTES or encoding_seconds > self._most_seconds
