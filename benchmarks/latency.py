@@ -134,4 +134,4 @@ def latency(servers: Servers, scale: float, runs: int) -> Figures:
                 during += edit_while(site, is_cascading)
             yield "during a cascade to every document", spread(during)
             yield "idle poller", f"{idle_share(poller.pid):.2%} of a core"
-            yield "after that minute, and after further silences", spread(after_quiet(site, 5 * runs))
+            yield "after that minute, and after further silences", spread(after_quiet(site, 15 * runs))

@@ -48,7 +48,7 @@ class PollerConfig(Struct, frozen=True, kw_only=True):
     retry_delays: Annotated[tuple[Duration, ...], Meta(max_length=254)] = field(
         default_factory=lambda: (Duration(30), Duration(120), Duration(480))
     )
-    max_idle_wait: Duration = _seconds(0.045)
+    max_idle_wait: Duration = _seconds(0.04)
     max_backoff: Duration = _seconds(5)
     stuck_after: Duration = _seconds(60)
     retention: Duration = _seconds(86400)
